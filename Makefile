@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+# The Python packages are installed in place; only these need a new build when they change.
+BUILT := pyproject.toml constraints.txt wheel.cmake \
+	$(shell find src/aoi_interfaces src/aoi_bringup/launch src/aoi_bringup/config \
+		-type f -not -name '*.pyc')
+
+.PHONY: setup setup-dev demo test lint wheel
+
+setup: .venv/.installed
+
+setup-dev: .venv/.installed-dev
+
+demo: setup
+	$(BIN)/aoi demo
+
+test: setup-dev
+	$(BIN)/pytest
+
+lint: setup-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel: $(BIN)/pip
+	$(BIN)/pip wheel --no-deps --wheel-dir dist .
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: $(BUILT) | $(BIN)/pip
+	@echo "Installing, and compiling the ROS interfaces. This takes a few minutes."
+	$(INSTALL) --editable .
+	touch $@
+
+# Asking pip for '.[dev,train]' would compile the interfaces a second time.
+.venv/.installed-dev: .venv/.installed
+	$(INSTALL) $$($(BIN)/python -c 'import tomllib; \
+		extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]; \
+		print(*extras["dev"], *extras["train"])')
+	touch $@

@@ -1,0 +1,1 @@
+"""Shared vocabulary: geometry, images, results, errors and the lifecycle node base."""

@@ -1,0 +1,102 @@
+"""Image files, and the few operations on images that every package needs.
+
+A colour image is an 8-bit array of rows, columns and red, green, blue.
+"""
+
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import cv2
+import numpy as np
+from PIL import Image as PillowImage
+from PIL import UnidentifiedImageError
+
+from aoi_core.errors import BadInput
+from aoi_core.geometry import Array, Box, Transform, resizing, translation
+
+Light: TypeAlias = Literal["red", "green", "blue"]
+LIGHTS: tuple[Light, ...] = ("red", "green", "blue")
+
+MAX_PIXELS = 400_000_000
+MAX_SIDE_PX = 32_000
+MIN_SIDE_PX = 32
+
+# Pillow only reads headers here, and `read_image` applies its own limit to them.
+PillowImage.MAX_IMAGE_PIXELS = None
+
+
+def read_image(path: Path) -> Array:
+    """Read a file of any common depth and channel count as upright 8-bit RGB."""
+    try:
+        with PillowImage.open(path) as header:
+            _check_size(path, *header.size)
+        encoded = np.fromfile(path, np.uint8)
+        pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+    except UnidentifiedImageError:
+        raise BadInput(f"{path}: not a readable image; use PNG, JPEG, TIFF or BMP") from None
+    except (OSError, ValueError, cv2.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise BadInput(f"{path}: cannot read the image ({cause})") from None
+    if pixels is None:
+        raise BadInput(f"{path}: the image is damaged or cut short; copy or save it again")
+    if pixels.dtype == np.uint16:
+        # Cameras store 10, 12 or 14 bits in 16 without scaling them.
+        full_scale = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if pixels.max() < 2**bits)
+        pixels = cv2.convertScaleAbs(pixels, alpha=255 / full_scale)
+    if pixels.dtype != np.uint8:
+        raise BadInput(f"{path}: {pixels.dtype} pixels are not supported; save 8 or 16 bits")
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+
+
+def _check_size(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
+        limit = f"{MAX_PIXELS // 10**6} Mpx and {MAX_SIDE_PX} px a side"
+        raise BadInput(f"{path}: {width}x{height} px is over the limit of {limit}")
+    if min(width, height) < MIN_SIDE_PX:
+        raise BadInput(f"{path}: {width}x{height} px is under the limit of {MIN_SIDE_PX} px a side")
+
+
+def encode_image(image: Array, suffix: str = ".png") -> bytes:
+    pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
+    return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+def write_image(path: Path, image: Array) -> None:
+    path.write_bytes(encode_image(image, path.suffix))
+
+
+def grey(image: Array) -> Array:
+    return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
+
+
+def is_grey(image: Array) -> bool:
+    sample = image[::4, ::4]
+    return bool((sample == sample[..., :1]).all())
+
+
+def without_colour(image: Array) -> Array:
+    return cv2.cvtColor(grey(image), cv2.COLOR_GRAY2RGB)
+
+
+def blurred(image: Array, sigma_px: float) -> Array:
+    return cv2.GaussianBlur(image, (0, 0), sigma_px) if sigma_px > 0 else image
+
+
+def shrunk(image: Array, longest_px: int) -> tuple[Array, Transform]:
+    """A copy no longer than `longest_px`, and the transform from the image to it."""
+    height, width = image.shape[:2]
+    factor = min(1.0, longest_px / max(width, height))
+    size = max(1, round(width * factor)), max(1, round(height * factor))
+    small = cv2.resize(image, size, interpolation=cv2.INTER_AREA)
+    return small, resizing(size[0] / width, size[1] / height)
+
+
+def resampled(image: Array, image_from_output: Transform, box: Box) -> Array:
+    """The output pixels in `box`; beyond the image, its edge is repeated."""
+    return cv2.warpPerspective(
+        image,
+        image_from_output @ translation(box.x0, box.y0),
+        box.size,
+        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )

@@ -1,0 +1,89 @@
+"""The shared values to and from their messages."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from aoi_interfaces import msg
+
+from aoi_core import errors
+from aoi_core.geometry import Box, affine
+from aoi_core.results import Defect, Result
+from aoi_core.ros import images
+from aoi_core.scan import Calibration, Window
+
+_ERRORS: dict[int, type[errors.AoiError]] = {
+    msg.Fault.BAD_INPUT: errors.BadInput,
+    msg.Fault.DEVICE: errors.DeviceFault,
+    msg.Fault.OVERDUE: errors.Overdue,
+    msg.Fault.NOT_INSPECTABLE: errors.NotInspectable,
+    msg.Fault.NOT_READY: errors.NotReady,
+    msg.Fault.CANCELLED: errors.Cancelled,
+}
+
+
+def fault_from(error: Exception) -> msg.Fault:
+    codes = (code for code, kind in _ERRORS.items() if isinstance(error, kind))
+    foreseen = isinstance(error, errors.AoiError)
+    reason = str(error) if foreseen else f"internal error: {error!r}"
+    return msg.Fault(code=next(codes, msg.Fault.INTERNAL), reason=reason)
+
+
+def raise_fault(fault: msg.Fault) -> None:
+    """Raise the error that another node reported, if it did."""
+    if fault.code != msg.Fault.NONE:
+        raise _ERRORS.get(fault.code, errors.AoiError)(fault.reason)
+
+
+def calibration_message(calibration: Calibration) -> msg.Calibration:
+    return msg.Calibration(
+        revision=calibration.revision,
+        width=calibration.frame.width,
+        height=calibration.frame.height,
+        image_from_stage=calibration.image_from_stage[:2, :2].ravel(),
+        flat_gain=images.to_message(calibration.flat_gain),
+    )
+
+
+def calibration_from(message: msg.Calibration) -> Calibration:
+    return Calibration(
+        frame=Box(0, 0, message.width, message.height),
+        image_from_stage=affine(message.image_from_stage.reshape(2, 2)),
+        flat_gain=images.from_message(message.flat_gain),
+    )
+
+
+def window_message(window: Window) -> msg.PlannedWindow:
+    return msg.PlannedWindow(
+        stage_mm=np.array(window.stage_mm, float),
+        core=np.array(window.core, np.int32),
+        image_from_board=window.image_from_board[:2].ravel(),
+    )
+
+
+def window_from(message: msg.PlannedWindow) -> Window:
+    rows = message.image_from_board.reshape(2, 3)
+    return Window(
+        tuple(message.stage_mm.tolist()),
+        Box(*message.core.tolist()),
+        affine(rows[:, :2], rows[:, 2]),
+    )
+
+
+def timing_messages(seconds: Mapping[str, float]) -> list[msg.Timing]:
+    return [msg.Timing(step=step, seconds=value) for step, value in seconds.items()]
+
+
+def timings_from(messages: Iterable[msg.Timing]) -> dict[str, float]:
+    return {timing.step: timing.seconds for timing in messages}
+
+
+def defect_message(defect: Defect) -> msg.Defect:
+    box = np.array(defect.box, np.int32)
+    return msg.Defect(box=box, defect_class=defect.kind, score=defect.score)
+
+
+def result_from(message: msg.BoardResult) -> Result:
+    if message.verdict not in ("pass", "fail"):
+        return Result.error(message.board, message.fault.reason or "the cell gave no verdict")
+    defects = [Defect(Box(*d.box.tolist()), d.score, d.defect_class) for d in message.defects]
+    return Result(message.board, message.score, tuple(defects))

@@ -1,0 +1,13 @@
+"""The quality-of-service profiles of the cell's topics."""
+
+from rclpy.qos import QoSProfile, ReliabilityPolicy
+
+
+def _reliable(depth: int) -> QoSProfile:
+    return QoSProfile(depth=depth, reliability=ReliabilityPolicy.RELIABLE)
+
+
+# The sequencer has at most four windows in flight, so these queues cannot overflow.
+FRAMES = _reliable(12)
+WINDOWS = _reliable(6)
+EVENTS = _reliable(64)

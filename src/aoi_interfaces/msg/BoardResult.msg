@@ -1,0 +1,13 @@
+string scan_id
+string board
+# pass, fail or error. Only `pass` is a good board.
+string verdict
+# From 0 to 1; a board fails from 0.5.
+float64 score
+# Explains an `error`.
+Fault fault
+Defect[] defects
+string recipe_revision
+string calibration_revision
+string model_revision
+Timing[] timings

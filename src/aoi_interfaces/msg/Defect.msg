@@ -1,0 +1,4 @@
+# x0, y0, x1, y1 in pixels of the first taught image; x1 and y1 are exclusive.
+int32[4] box
+string defect_class
+float64 score

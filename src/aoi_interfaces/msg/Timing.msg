@@ -1,0 +1,2 @@
+string step
+float64 seconds

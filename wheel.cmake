@@ -1,0 +1,28 @@
+# Lets src/aoi_interfaces build against the ROS 2 wheels, and adds aoi_bringup's shared files.
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+execute_process(
+  COMMAND ${Python3_EXECUTABLE} -c
+    "import ament_package, pathlib; print(pathlib.Path(ament_package.__file__).parents[4])"
+  OUTPUT_VARIABLE ROS_PREFIX OUTPUT_STRIP_TRAILING_WHITESPACE)
+list(PREPEND CMAKE_PREFIX_PATH ${ROS_PREFIX})
+set(ENV{AMENT_PREFIX_PATH} ${ROS_PREFIX})
+set(PYTHON_INSTALL_DIR ${SKBUILD_PLATLIB_DIR} CACHE INTERNAL "")
+
+# The wheels export include folders of the machine that built them, and CMake refuses those.
+function(drop_wheel_builder_includes)
+  get_directory_property(targets DIRECTORY ${CMAKE_SOURCE_DIR} IMPORTED_TARGETS)
+  foreach(target IN LISTS targets)
+    get_target_property(dirs ${target} INTERFACE_INCLUDE_DIRECTORIES)
+    if(dirs)
+      list(FILTER dirs EXCLUDE REGEX "^/opt/python/")
+      set_target_properties(${target} PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${dirs}")
+    endif()
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY ${CMAKE_SOURCE_DIR} CALL drop_wheel_builder_includes)
+
+set(BRINGUP ${CMAKE_CURRENT_LIST_DIR}/src/aoi_bringup)
+install(DIRECTORY ${BRINGUP}/launch ${BRINGUP}/config DESTINATION share/aoi_bringup
+  PATTERN __pycache__ EXCLUDE)
+install(FILES ${BRINGUP}/package.xml DESTINATION share/aoi_bringup)
+install(FILES ${BRINGUP}/resource/aoi_bringup DESTINATION share/ament_index/resource_index/packages)
