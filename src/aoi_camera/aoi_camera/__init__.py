@@ -1,0 +1,1 @@
+"""Basler camera driver and node, flat field and camera rotation."""

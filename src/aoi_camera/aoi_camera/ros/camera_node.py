@@ -1,0 +1,73 @@
+"""The camera node."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+from aoi_interfaces.msg import FrameTag
+from aoi_interfaces.srv import Capture, RenderFrame
+from sensor_msgs.msg import Image
+
+from aoi_camera.basler import BaslerCamera
+from aoi_camera.config import CameraConfig, Exposure
+from aoi_core.errors import BadInput
+from aoi_core.images import LIGHTS
+from aoi_core.ros import images, qos
+from aoi_core.ros.calls import Remote
+from aoi_core.ros.node import CellNode, run
+
+
+class CameraNode(CellNode[CameraConfig]):
+    _camera: BaslerCamera | None = None
+
+    def __init__(self) -> None:
+        super().__init__("camera", CameraConfig)
+        self._in_use = threading.Lock()
+        self._frames = 0
+        self._images = self.create_publisher(Image, "camera/image_raw", qos.FRAMES)
+        self._tags = self.create_publisher(FrameTag, "camera/tag", qos.EVENTS)
+        if self.config.emulated:
+            self._render = Remote(self, RenderFrame, "virtual_cell/render", owner="virtual cell")
+        self.serve(Capture, "camera/capture", self._capture)
+
+    def open(self) -> None:
+        self._camera = BaslerCamera(self.config)
+
+    def close(self) -> None:
+        with self._in_use:
+            if self._camera:
+                self._camera.close()
+            self._camera = None
+
+    def details(self) -> dict[str, object]:
+        return {"frames": self._frames}
+
+    def _capture(self, request: Any, reply: Any) -> None:
+        tag = request.tag
+        if tag.light not in LIGHTS:
+            raise BadInput(f"camera: no exposure for '{tag.light}'; use {', '.join(LIGHTS)}")
+        exposure: Exposure = getattr(self.config, tag.light)
+        tag.exposure_us, tag.gain_db = float(exposure.exposure_us), float(exposure.gain_db)
+        with self._in_use:
+            assert self._camera, "an active node is configured"
+            if self.config.emulated:
+                rendered = self._render(
+                    exposure_us=tag.exposure_us,
+                    gain_db=tag.gain_db,
+                    timeout_s=self.config.frame_timeout_s,
+                    check=self.check_running,
+                )
+                self._camera.show_file(Path(rendered.path))
+            tag.stamp = self.get_clock().now().to_msg()
+            frame = self._camera.capture(exposure)
+        self._tags.publish(tag)
+        self._images.publish(images.to_message(frame, tag.stamp))
+        self._frames += 1
+
+
+def main() -> None:
+    run(CameraNode, shared_memory_mb=64)
+
+
+if __name__ == "__main__":
+    main()

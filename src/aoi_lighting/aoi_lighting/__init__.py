@@ -1,0 +1,1 @@
+"""Ring-light drivers, the sequencer and the composer."""

@@ -1,0 +1,83 @@
+"""The composer: three mono frames in, one flat-fielded colour window out."""
+
+from aoi_interfaces.msg import FrameTag, ScanEvent, WindowTag
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from sensor_msgs.msg import Image
+
+from aoi_core.errors import AoiError
+from aoi_core.ros import images, qos
+from aoi_core.ros.node import CellNode, run
+from aoi_core.ros.tagged import subscribe_tagged
+from aoi_lighting.composition import ScanComposer
+from aoi_lighting.config import ComposerConfig
+
+# Each holds a full-size flat field.
+_SCANS_KEPT = 2
+
+
+class ComposerNode(CellNode[ComposerConfig]):
+    def __init__(self) -> None:
+        super().__init__("composer", ComposerConfig)
+        self._scans: dict[str, ScanComposer] = {}
+        self._images = self.create_publisher(Image, "window/image", qos.WINDOWS)
+        self._tags = self.create_publisher(WindowTag, "window/tag", qos.EVENTS)
+        group = MutuallyExclusiveCallbackGroup()
+        self.create_subscription(
+            ScanEvent, "scan", self._on_event, qos.EVENTS, callback_group=group
+        )
+        subscribe_tagged(
+            self,
+            images="camera/image_raw",
+            image_qos=qos.FRAMES,
+            tags="camera/tag",
+            tag_type=FrameTag,
+            on_pair=self._on_frame,
+            group=group,
+        )
+        self.create_timer(0.25, self._publish_finished, group)
+
+    def _scan(self, scan_id: str) -> ScanComposer:
+        if scan_id not in self._scans:
+            self._scans[scan_id] = ScanComposer(timeout_s=self.config.frame_timeout_s)
+        if len(self._scans) > _SCANS_KEPT:
+            del self._scans[next(iter(self._scans))]
+        return self._scans[scan_id]
+
+    def _on_event(self, event: ScanEvent) -> None:
+        def follow() -> None:
+            scan, calibration = self._scan(event.plan.scan_id), event.plan.calibration
+            scan.open(images.from_message(calibration.flat_gain) if calibration.revision else None)
+            if event.fault.code:
+                del self._scans[event.plan.scan_id]
+            elif event.closed:
+                scan.expect(len(event.plan.windows))
+
+        if self.active:
+            self.attempt(follow)
+            self._publish_finished()
+
+    def _on_frame(self, tag: FrameTag, image: Image) -> None:
+        # A frame shot by hand belongs to no scan.
+        if self.active and tag.scan_id:
+            scan = self._scan(tag.scan_id)
+            self.attempt(lambda: scan.add(tag.window, tag.light, images.from_message(image)))
+            self._publish_finished()
+
+    def _publish_finished(self) -> None:
+        for scan_id, scan in self._scans.items():
+            for window, outcome in scan.finished():
+                stamp = self.get_clock().now().to_msg()
+                tag = WindowTag(stamp=stamp, scan_id=scan_id, window=window)
+                if isinstance(outcome, AoiError):
+                    tag.fault = self.report(outcome)
+                else:
+                    self._images.publish(images.to_message(outcome, stamp))
+                self._tags.publish(tag)
+
+
+def main() -> None:
+    run(ComposerNode, shared_memory_mb=128)
+
+
+if __name__ == "__main__":
+    main()

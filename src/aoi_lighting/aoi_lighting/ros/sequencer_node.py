@@ -1,0 +1,93 @@
+"""The sequencer: moves to each window of a plan and shoots it under each ring."""
+
+import threading
+from contextlib import suppress
+from typing import Any
+
+from aoi_interfaces.action import Scan
+from aoi_interfaces.msg import FrameTag, ScanEvent, ScanPlan, WindowAck
+from aoi_interfaces.srv import Capture, Command, MoveStage, SetLight
+
+from aoi_core.clock import Stopwatch
+from aoi_core.errors import AoiError, NotReady, Overdue
+from aoi_core.images import LIGHTS
+from aoi_core.ros import qos
+from aoi_core.ros.actions import Goal, serve_action
+from aoi_core.ros.calls import Check, Remote, wait_until
+from aoi_core.ros.messages import timing_messages
+from aoi_core.ros.node import CellNode, run
+from aoi_lighting.config import SequencerConfig
+
+_SAFING_S = 3.0
+
+
+class SequencerNode(CellNode[SequencerConfig]):
+    def __init__(self) -> None:
+        super().__init__("sequencer", SequencerConfig)
+        self._move = Remote(self, MoveStage, "stage/move", owner="stage")
+        self._stop = Remote(self, Command, "stage/stop", owner="stage")
+        self._light = Remote(self, SetLight, "light/set", owner="light")
+        self._capture = Remote(self, Capture, "camera/capture", owner="camera")
+        self._events = self.create_publisher(ScanEvent, "scan", qos.EVENTS)
+        self._busy = threading.Lock()
+        self._acks: dict[str, set[int]] = {}
+        self.create_subscription(WindowAck, "window/ack", self._on_ack, qos.EVENTS)
+        serve_action(self, Scan, "sequencer/scan", self._execute)
+
+    def _on_ack(self, ack: WindowAck) -> None:
+        self._acks.get(ack.scan_id, set()).add(ack.window)
+
+    def _execute(self, goal: Goal) -> Any:
+        plan, watch = goal.request.plan, Stopwatch()
+        self._events.publish(ScanEvent(plan=plan))
+        fault = self.attempt(lambda: self._scan(plan, goal, watch))
+        timings = timing_messages(watch.seconds)
+        self._events.publish(ScanEvent(plan=plan, closed=True, fault=fault, timings=timings))
+        goal.finish(fault)
+        return Scan.Result(fault=fault)
+
+    def _scan(self, plan: ScanPlan, goal: Goal, watch: Stopwatch) -> None:
+        goal.check()
+        if not self._busy.acquire(blocking=False):
+            raise NotReady("sequencer: busy with another scan")
+        self._acks = {plan.scan_id: set()}
+        try:
+            for index in range(len(plan.windows)):
+                self._shoot(plan, index, goal.check, watch)
+                goal.feedback(Scan.Feedback(windows_shot=index + 1))
+        except Exception:
+            with suppress(AoiError):
+                self._stop(timeout_s=_SAFING_S)
+            with suppress(AoiError):
+                self._light(light="", timeout_s=_SAFING_S)
+            raise
+        finally:
+            self._busy.release()
+
+    def _shoot(self, plan: ScanPlan, index: int, check: Check, watch: Stopwatch) -> None:
+        config, target_mm = self.config, plan.windows[index].stage_mm
+        check()
+        with watch.step("move"):
+            arrival = self._move(target_mm=target_mm, timeout_s=config.move_timeout_s, check=check)
+        with watch.step("wait_for_cell"):
+            acks, needed = self._acks[plan.scan_id], index + 1 - config.windows_in_flight
+            if not wait_until(lambda: len(acks) >= needed, config.ack_timeout_s, check):
+                raise Overdue(f"cell: no window acknowledged for {config.ack_timeout_s:g} s")
+        with watch.step("shoot"):
+            # The ring stays on and the stage still until the frame has arrived.
+            for light in LIGHTS:
+                check()
+                self._light(light=light, timeout_s=config.device_timeout_s)
+                tag = FrameTag(
+                    scan_id=plan.scan_id, window=index, light=light, stage_mm=arrival.position_mm
+                )
+                self._capture(tag=tag, timeout_s=config.device_timeout_s, check=check)
+            self._light(light="", timeout_s=config.device_timeout_s)
+
+
+def main() -> None:
+    run(SequencerNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""GRBL driver, stage node and scan planning."""
