@@ -1,0 +1,1 @@
+"""The virtual cell: board renderer and device emulators."""

@@ -1,0 +1,1 @@
+"""Emulated controllers on pseudo-terminals, for the real drivers to talk to."""

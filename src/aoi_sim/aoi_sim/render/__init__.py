@@ -1,0 +1,1 @@
+"""Draws boards as they look under a red, green and blue dome."""

@@ -1,0 +1,146 @@
+"""Renders specimens of a design, with the exact pixels of each defect."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from aoi_core.errors import BadInput
+from aoi_core.geometry import Array, Box, apply
+from aoi_core.images import write_image
+from aoi_sim.render import debris, parts
+from aoi_sim.render.canvas import Canvas
+from aoi_sim.render.design import Design, Placement
+from aoi_sim.render.etching import SUBSTRATE_DEFECTS, try_defect
+from aoi_sim.render.substrate import draw_artwork, paint_substrate
+
+ASSEMBLY_DEFECTS = (*parts.PART_DEFECTS, "foreign_object")
+VISIBLE_LEVELS = 16
+"""A pixel belongs to an assembly defect if the defect changes it by more than this."""
+
+
+class NoPlace(BadInput):
+    """The design has nowhere to put a defect of the kind asked for."""
+
+
+@dataclass(frozen=True)
+class TrueDefect:
+    kind: str
+    box: Box
+    mask: Array
+    """The defect's pixels within `box`."""
+    part: str | None = None
+
+
+@dataclass(frozen=True)
+class Specimen:
+    image: Array
+    height_um: Array
+    defects: tuple[TrueDefect, ...]
+
+    @property
+    def mask(self) -> Array:
+        mask = np.zeros(self.image.shape[:2], np.uint8)
+        for defect in self.defects:
+            mask[defect.box.slices][defect.mask] = 255
+        return mask
+
+    def save(self, image: Path) -> Path:
+        """Write the picture and, beside it, the heights; return the latter's path."""
+        heights = image.with_name(f"{image.stem}.heights.png")
+        write_image(image, self.image)
+        write_image(heights, self.height_um)
+        return heights
+
+
+class Renderer:
+    """A seed fixes a specimen's normal variation, whichever defects it is given."""
+
+    def __init__(self, design: Design, *, um_per_px: float = 25) -> None:
+        self.design = design
+        self._artwork = draw_artwork(design, um_per_px / 1000)
+
+    def can_have(self, defect: str) -> bool:
+        return any(parts.can_have(p.package, defect) for p in self.design.placements)
+
+    def assembled(self, seed: int, defects: Sequence[str] = ()) -> Specimen:
+        _check_known(defects, ASSEMBLY_DEFECTS)
+        canvas = paint_substrate(self.design, self._artwork, seed)
+        normal, chance = (np.random.default_rng([self.design.seed, seed, n]) for n in (3, 4))
+        victims = self._victims([kind for kind in defects if kind != "foreign_object"], chance)
+        truth: list[TrueDefect | None] = []
+        for placement in self.design.placements:
+            x, y = placement.package.courtyard
+            corners = apply(placement.board_from_part, [(-x, -y), (x, -y), (x, y), (-x, y)])
+            kind = victims.get(placement)
+            patch = canvas.patch(corners, 0.45 + placement.package.is_chip * y)
+            mounting = parts.normal_mounting(placement, normal)
+            if kind is None:
+                parts.paint_part(patch, placement, mounting)
+                continue
+            good = patch.copy()
+            parts.paint_part(good, placement, mounting)
+            mounting = parts.spoiled(mounting, placement.package, kind, chance)
+            parts.paint_part(patch, placement, mounting)
+            truth.append(_difference(kind, good, patch, placement.part))
+        for _ in range(defects.count("foreign_object")):
+            truth.append(self._drop_foreign_object(canvas, chance))
+        return _specimen(canvas, [defect for defect in truth if defect])
+
+    def bare(self, seed: int, defects: Sequence[str] = ()) -> Specimen:
+        _check_known(defects, SUBSTRATE_DEFECTS)
+        rng = np.random.default_rng([self.design.seed, seed, 5])
+        artwork, truth = self._artwork, list[TrueDefect]()
+        for kind in defects:
+            for _ in range(300):
+                if not (attempt := try_defect(self.design, artwork, kind, rng)):
+                    continue
+                defect = _true_defect(kind, attempt[1], Box.of(artwork.copper))
+                if not any(defect.box.grown(8).overlaps(other.box) for other in truth):
+                    artwork = attempt[0]
+                    truth.append(defect)
+                    break
+            else:
+                raise NoPlace(f"this design has no place for the defect '{kind}'")
+        return _specimen(paint_substrate(self.design, artwork, seed), truth)
+
+    def _victims(self, kinds: Sequence[str], rng: np.random.Generator) -> dict[Placement, str]:
+        victims: dict[Placement, str] = {}
+        for kind in kinds:
+            free = [p for p in self.design.placements if p not in victims]
+            fit = [p for p in free if parts.can_have(p.package, kind)]
+            if not fit:
+                raise NoPlace(f"this design has no part left for the defect '{kind}'")
+            victims[fit[rng.integers(len(fit))]] = kind
+        return victims
+
+    def _drop_foreign_object(self, canvas: Canvas, rng: np.random.Generator) -> TrueDefect | None:
+        x, y = rng.uniform(debris.REACH_MM, np.array(self.design.size_mm) - debris.REACH_MM)
+        patch = canvas.patch([(x, y)], debris.REACH_MM)
+        clean = patch.copy()
+        debris.paint_foreign_object(patch, (x, y), rng)
+        return _difference("foreign_object", clean, patch)
+
+
+def _check_known(defects: Sequence[str], known: Sequence[str]) -> None:
+    for defect in defects:
+        if defect not in known:
+            raise BadInput(f"unknown defect '{defect}'; choose from {', '.join(known)}")
+
+
+def _difference(kind: str, good: Canvas, bad: Canvas, part: str | None = None) -> TrueDefect | None:
+    changed = np.abs(good.colour - bad.colour).max(axis=2) > VISIBLE_LEVELS
+    return _true_defect(kind, changed, bad.box, part) if changed.any() else None
+
+
+def _true_defect(kind: str, changed: Array, where: Box, part: str | None = None) -> TrueDefect:
+    x, y, width, height = cv2.boundingRect(changed.astype(np.uint8))
+    box = Box(x, y, x + width, y + height)
+    return TrueDefect(kind, box.moved(where.x0, where.y0), changed[box.slices].copy(), part)
+
+
+def _specimen(canvas: Canvas, truth: Sequence[TrueDefect]) -> Specimen:
+    image = np.clip(canvas.colour + 0.5, 0, 255).astype(np.uint8)
+    return Specimen(image, (canvas.height_mm * 1000).astype(np.uint16), tuple(truth))

@@ -1,0 +1,55 @@
+"""A board design: a placement list, and the copper that goes with it."""
+
+from dataclasses import dataclass
+
+from aoi_core.geometry import Array, Transform, rotation, translation
+from aoi_sim.render.packages import PACKAGES, Package
+
+Point = tuple[float, float]
+Colour = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Placement:
+    part: str
+    package_name: str
+    x_mm: float
+    y_mm: float
+    rotation_deg: float
+    value: str
+
+    @property
+    def package(self) -> Package:
+        return PACKAGES[self.package_name]
+
+    @property
+    def board_from_part(self) -> Transform:
+        return translation(self.x_mm, self.y_mm) @ rotation(self.rotation_deg)
+
+
+@dataclass(frozen=True)
+class Trace:
+    points_mm: Array
+    width_mm: float
+
+
+@dataclass(frozen=True)
+class Hole:
+    centre_mm: Point
+    drill_mm: float
+    ring_mm: float
+    """Outer diameter of the copper ring."""
+    tented: bool
+
+
+@dataclass(frozen=True)
+class Design:
+    seed: int
+    size_mm: Point
+    placements: tuple[Placement, ...]
+    traces: tuple[Trace, ...]
+    holes: tuple[Hole, ...]
+    marks_mm: tuple[Point, ...]
+    mask_colour: Colour
+    poured: bool
+    """Whether a ground plane fills the space between the traces."""

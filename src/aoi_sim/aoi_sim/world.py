@@ -1,0 +1,108 @@
+"""What lies on the virtual stage, and where the camera truly is.
+
+Table coordinates are nominal pixels: x along machine X, and y against machine Y.
+"""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from aoi_core.geometry import Array, Box, Transform, apply, rotation, translation
+from aoi_sim.config import VirtualCellConfig
+from aoi_sim.devices.grbl import Move
+from aoi_sim.optics import Optics
+from aoi_sim.render.dome import grain
+
+WHITE_LEVEL = 204
+TABLE_LEVEL = 10
+PLACEMENT_PX, PLACEMENT_DEG = 40, 0.7
+REPEATABILITY_PX, BACKLASH_PX, PITCH_ERROR = 0.5, 0.8, 0.001
+WOBBLE_PX, WOBBLE_DECAY_S = 3.0, 0.012
+
+
+@dataclass(frozen=True)
+class _Sheet:
+    image: Array
+    table_from_image: Transform
+    height_um: Array | None = None
+
+
+class World:
+    def __init__(self, config: VirtualCellConfig) -> None:
+        self._config = config
+        optics, self._placing, self._driving, plate = (
+            np.random.default_rng([config.seed, stream]) for stream in range(4)
+        )
+        self.optics = Optics(Box(0, 0, *config.frame_px), optics)
+        self._pitch = 1 + self._driving.uniform(-PITCH_ERROR, PITCH_ERROR, 2)
+        side = max(config.frame_px) // 2
+        speckle = np.clip(128 + 60 * grain(plate, (side, side), 3), 20, 235).astype(np.uint8)
+        self._plate = [
+            self._plate_sheet(np.full_like(speckle, WHITE_LEVEL), config.white_tile_mm),
+            self._plate_sheet(speckle, config.target_mm),
+        ]
+        self._board: _Sheet | None = None
+        self._last_move: Move | None = None
+        self._move_error_px = np.zeros(2)
+        self._view: tuple[tuple[float, ...], Array] | None = None
+
+    def lay_board(
+        self, image: Array, *, image_from_board: Transform, height_um: Array | None = None
+    ) -> Transform:
+        """Put a board down a little off its place; return `table_from_board`."""
+        slip = self._placing.uniform(-PLACEMENT_PX, PLACEMENT_PX, 2)
+        # A long board cannot turn far between the rails.
+        most_deg = min(PLACEMENT_DEG, math.degrees(2 * PLACEMENT_PX / max(image.shape)))
+        turn = rotation(self._placing.uniform(-most_deg, most_deg))
+        table_from_board = translation(*self._table_px(self._config.board_origin_mm) + slip) @ turn
+        self._board = _Sheet(image, table_from_board @ np.linalg.inv(image_from_board), height_um)
+        self._view = None
+        return table_from_board
+
+    def view(self, move: Move, now: float) -> Array:
+        """The scene before the lens under each ring, given the stage's latest move."""
+        camera_px = self._camera_px(move, now)
+        if self._view is None or self._view[0] != tuple(camera_px):
+            self._view = tuple(camera_px), self._draw(self.optics.image_from_table(camera_px))
+        return self._view[1]
+
+    def _table_px(self, stage_mm: tuple[float, float]) -> Array:
+        return np.array(stage_mm) * (1, -1) * self._pitch * 1000 / self._config.um_per_px
+
+    def _plate_sheet(self, image: Array, centre_mm: tuple[float, float]) -> _Sheet:
+        centred = rotation(0, scale=3) @ translation(*-np.array(Box.of(image).centre))
+        colour = cv2.cvtColor(image, cv2.COLOR_GRAY2RGB)
+        return _Sheet(colour, translation(*self._table_px(centre_mm)) @ centred)
+
+    def _camera_px(self, move: Move, now: float) -> Array:
+        direction = np.sign(self._table_px(move.end) - self._table_px(move.start))
+        if move != self._last_move:
+            self._last_move = move
+            scatter = self._driving.normal(0, REPEATABILITY_PX, 2)
+            self._move_error_px = scatter - direction * BACKLASH_PX / 2
+        wobble = WOBBLE_PX * math.exp(-max(now - move.ends, 0) / WOBBLE_DECAY_S)
+        return self._table_px(move.at(now)) + self._move_error_px + direction * round(wobble, 1)
+
+    def _draw(self, image_from_table: Transform) -> Array:
+        frame = self.optics.frame
+        view: Array = np.full((frame.height, frame.width, 3), TABLE_LEVEL, np.uint8)
+        for sheet in [*self._plate, self._board]:
+            if sheet is None:
+                continue
+            transform = image_from_table @ sheet.table_from_image
+            if not Box.around(apply(transform, Box.of(sheet.image).corners)).overlaps(frame):
+                continue
+            view = cv2.warpPerspective(
+                sheet.image,
+                transform,
+                frame.size,
+                dst=view,
+                flags=cv2.INTER_CUBIC,
+                borderMode=cv2.BORDER_TRANSPARENT,
+            )
+            if sheet.height_um is not None:
+                heights = cv2.warpPerspective(sheet.height_um, transform, frame.size)
+                view = self.optics.with_parallax(view, heights)
+        return view
