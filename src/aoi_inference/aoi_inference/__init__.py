@@ -1,0 +1,1 @@
+"""Defect models: networks, training and services."""

@@ -1,0 +1,57 @@
+"""The Siamese service."""
+
+from typing import Any
+
+from aoi_interfaces.srv import ComparePairs
+
+from aoi_core.errors import BadInput
+from aoi_core.ros import images
+from aoi_core.ros.node import CellNode, run
+from aoi_inference.config import SiameseConfig
+from aoi_inference.siamese.model import SiameseModel
+
+MAX_CROP_PX = 1024
+MAX_REQUEST_PIXELS = 4_000_000
+
+
+class SiameseNode(CellNode[SiameseConfig]):
+    _model: SiameseModel | None = None
+
+    def __init__(self) -> None:
+        super().__init__("siamese", SiameseConfig)
+        self.serve(ComparePairs, "siamese/compare", self._compare)
+
+    def open(self) -> None:
+        self._model = SiameseModel(self.config.model, threads=self.config.threads)
+
+    def close(self) -> None:
+        self._model = None
+
+    def details(self) -> dict[str, object]:
+        return {"model": self._model.revision if self._model else ""}
+
+    def _compare(self, request: Any, reply: Any) -> None:
+        model = self._model
+        assert model, "an active node is configured"
+        reply.threshold, reply.model_revision = model.threshold, model.revision
+        if not request.golden.height and not request.found.height:
+            return
+        golden, found = images.from_message(request.golden), images.from_message(request.found)
+        rows, side = golden.shape[:2]
+        if not 0 < side <= MAX_CROP_PX or rows * side > MAX_REQUEST_PIXELS:
+            limit = f"{MAX_CROP_PX} px a crop and {MAX_REQUEST_PIXELS // 10**6} Mpx a request"
+            raise BadInput(f"siamese: the limits are {limit}")
+        if rows % side or any(
+            s.shape != (rows, side, 3) or s.itemsize > 1 for s in (golden, found)
+        ):
+            raise BadInput("siamese: golden and found must be equal stacks of square rgb8 crops")
+        probability = model.probability(*(s.reshape(-1, side, side, 3) for s in (golden, found)))
+        reply.probability = images.to_message(probability.reshape(rows, side))
+
+
+def main() -> None:
+    run(SiameseNode)
+
+
+if __name__ == "__main__":
+    main()

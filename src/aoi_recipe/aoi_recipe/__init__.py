@@ -1,0 +1,1 @@
+"""What a good board is: teaching, the golden model and its revisions."""

@@ -1,0 +1,114 @@
+"""Brings one region of a picture into the golden image's pixels and light, or refuses it."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from aoi_core.correlation import BLANK_LEVELS, detail, likeness
+from aoi_core.errors import NotInspectable
+from aoi_core.geometry import Array, Box, Transform, apply
+from aoi_core.images import LIGHTS, resampled, shrunk
+from aoi_recipe.outline import outline_mask
+from aoi_recipe.photometry import extra_blur_px, fit_light, undo_light
+from aoi_stitching.alignment import refine
+
+TILE_PX = 1024
+CONTEXT_PX = 24
+RIM_PX = 3
+"""Blur mixes the golden image's outermost pixels with whatever lies beyond, so none is judged."""
+FRAMING_PX = 8
+"""This much of the golden image's edge may be out of a picture."""
+MIN_LIKENESS = 0.3
+MAX_GAIN = 2.5
+MAX_BLUR_PX = 2.5
+
+
+@dataclass(frozen=True)
+class View:
+    region: Box
+    """The golden pixels that the arrays cover: the core, and some context."""
+    core: Box
+    golden: Array
+    found: Array
+    """Equal to `golden` where the picture shows nothing."""
+    on_board: Array
+    blur_px: float
+    """How much softer `found` is than `golden`; negative if it is sharper."""
+    image_from_board: Transform
+
+
+def take_view(
+    image: Array,
+    image_from_board: Transform,
+    core: Box,
+    *,
+    golden: Array,
+    outline: Array,
+    search_px: int,
+) -> View:
+    """Raise `NotInspectable` unless the picture shows all of the board in `core`, and well."""
+    board = Box.of(golden)
+    region = core.grown(CONTEXT_PX).intersection(board)
+    wanted, on_board = golden[region.slices], outline_mask(outline, region)
+    place = f"round ({core.centre[0]:.0f}, {core.centre[1]:.0f})"
+    # Background may change freely, so it is no guide to the alignment and no reason to refuse.
+    is_board = on_board.mean() > 0.25
+    guide = Box.around(outline).intersection(region)
+    if min(guide.size) >= 24:
+        refined = refine(image, image_from_board, golden, guide, search_px=search_px)
+        drift = apply(np.linalg.inv(image_from_board) @ refined, guide.corners) - guide.corners
+        if np.abs(drift).max() <= 2 * search_px:
+            image_from_board = refined
+
+    seen = _seen(image, image_from_board, region)
+    needed = core.intersection(board.grown(-FRAMING_PX)).within(region).slices
+    if (on_board & ~seen)[needed].any():
+        raise NotInspectable(f"the picture shows only part of the board: it is cut off {place}")
+    judged = np.zeros_like(seen)
+    inner = board.grown(-RIM_PX).intersection(region).within(region).slices
+    judged[inner] = seen[inner]
+
+    raw = resampled(image, image_from_board, region)
+    gain, offset = fit_light(raw, wanted, judged & on_board if is_board else judged)
+    if is_board:
+        _check_likeness(raw, wanted, judged & on_board, place)
+        _check_light(gain, place)
+    found = undo_light(raw, wanted, np.clip(gain, 1 / MAX_GAIN, MAX_GAIN), offset)
+    found[~judged] = wanted[~judged]
+    blur_px = extra_blur_px(found, wanted)
+    if is_board and blur_px > MAX_BLUR_PX:
+        raise NotInspectable(
+            f"the picture is too blurred {place}; check the focus and the resolution"
+        )
+    blur_px = float(np.clip(blur_px, -MAX_BLUR_PX, MAX_BLUR_PX))
+    return View(region, core, wanted, found, on_board, blur_px, image_from_board)
+
+
+def _seen(image: Array, image_from_board: Transform, region: Box) -> Array:
+    # Interpolation reaches a pixel beyond its place.
+    inner = Box.of(image).grown(-1)
+    corners = apply(np.linalg.inv(image_from_board), inner.corners) - region[:2]
+    mask = np.zeros(region.size[::-1], np.uint8)
+    return cv2.fillConvexPoly(mask, corners.round().astype(np.int32), 1) > 0
+
+
+def _check_likeness(found: Array, golden: Array, usable: Array, place: str) -> None:
+    longest = max(32, max(usable.shape) // 3)
+    seen, wanted, share = (shrunk(a, longest)[0] for a in (found, golden, usable.astype("f4")))
+    kept = cv2.erode(share, np.ones((7, 7), np.uint8)) > 0.99
+    a, b = detail(seen)[kept], detail(wanted)[kept]
+    if kept.any() and b.std() > 2 * BLANK_LEVELS and likeness(a, b) < MIN_LIKENESS:
+        raise NotInspectable(
+            f"the picture does not match the taught board {place}; "
+            "check that the board is whole, uncovered and the right product"
+        )
+
+
+def _check_light(gain: Array, place: str) -> None:
+    for light, typical in zip(LIGHTS, np.median(gain, axis=(0, 1)), strict=True):
+        if not 1 / MAX_GAIN <= typical <= MAX_GAIN:
+            raise NotInspectable(
+                f"{light} is at {max(typical, 0):.0%} of its taught brightness {place}; "
+                "check the lights and the exposure"
+            )

@@ -1,0 +1,1 @@
+"""Tile placement, blending and board registration."""

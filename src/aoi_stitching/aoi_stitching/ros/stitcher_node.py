@@ -1,0 +1,87 @@
+"""The stitcher: measures each window's offsets as it arrives, then writes the board."""
+
+import re
+import threading
+
+import numpy as np
+from aoi_interfaces import msg
+
+from aoi_core.clock import Stopwatch
+from aoi_core.errors import BadInput, Cancelled
+from aoi_core.geometry import apply
+from aoi_core.images import shrunk
+from aoi_core.ros import images, qos
+from aoi_core.ros.messages import calibration_from, timing_messages
+from aoi_core.ros.node import CellNode, run
+from aoi_core.ros.scan_feed import ScanFeed
+from aoi_stitching.config import StitcherConfig
+from aoi_stitching.mosaic import blend, write_pyramid
+from aoi_stitching.placement import Offset, Tile, offsets_to, solve_positions
+
+OVERVIEW_PX = 640
+
+
+class StitcherNode(CellNode[StitcherConfig]):
+    def __init__(self) -> None:
+        super().__init__("stitcher", StitcherConfig)
+        self._layouts = self.create_publisher(msg.Layout, "layout", qos.WINDOWS)
+        self._feed = ScanFeed(self, on_open=self._on_open)
+        self._latest = ""
+
+    def open(self) -> None:
+        try:
+            self.config.folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"{self.config.folder}: cannot make it ({error.strerror})") from None
+
+    def _on_open(self, plan: msg.ScanPlan) -> None:
+        self._latest = plan.scan_id
+        if self.active and plan.purpose == msg.ScanPlan.INSPECT:
+            threading.Thread(target=self._follow, args=(plan,)).start()
+        else:
+            self._feed.drop(plan.scan_id)
+
+    def _follow(self, plan: msg.ScanPlan) -> None:
+        layout = msg.Layout(scan_id=plan.scan_id)
+        layout.fault = self.attempt(lambda: self._stitch(plan, layout))
+        if not self.stopping:
+            self._layouts.publish(layout)
+
+    def _stitch(self, plan: msg.ScanPlan, reply: msg.Layout) -> None:
+        def check() -> None:
+            self.check_active()
+            if self._latest != plan.scan_id:
+                raise Cancelled("stitcher: another scan has begun")
+
+        if not re.fullmatch("[0-9a-f]{32}", plan.scan_id):
+            raise BadInput("stitcher: a scan ID must be 32 hex digits, since it names a file")
+        calibration, config, watch = calibration_from(plan.calibration), self.config, Stopwatch()
+        tiles: dict[int, Tile] = {}
+        offsets: list[Offset] = []
+        for index, image in self._feed.windows(
+            plan, timeout_s=config.window_timeout_s, check=check
+        ):
+            with watch.step("place_tiles"):
+                expected_px = apply(calibration.image_from_stage, plan.windows[index].stage_mm)
+                tiles[index] = Tile(image, expected_px)
+                offsets += offsets_to(index, tiles, max_error_px=config.max_stage_error_px)
+        with watch.step("write_board"):
+            ordered = [tiles[index] for index in sorted(tiles)]
+            layout = solve_positions(ordered, offsets)
+            mosaic = blend([tile.image for tile in ordered], layout.positions_px)
+            path = config.folder.absolute() / f"{plan.scan_id}.tif"
+            write_pyramid(path, mosaic, mm_per_px=calibration.mm_per_px)
+            reply.overview = images.to_message(shrunk(mosaic, OVERVIEW_PX)[0])
+        reply.path, reply.timings = str(path), timing_messages(watch.seconds)
+        reply.tiles = [
+            msg.TilePosition(x=x, y=y, measured=bool(measured))
+            for x, y, measured in np.column_stack([layout.positions_px, layout.measured]).tolist()
+        ]
+
+
+def main() -> None:
+    run(StitcherNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,20 @@
+<?xml version="1.0"?>
+<package format="3">
+  <name>aoi_stitching</name>
+  <version>0.1.0</version>
+  <description>Tile placement, blending and board registration</description>
+  <maintainer email="maintainers@users.noreply.aoicell.example">AOI cell maintainers</maintainer>
+  <license>Apache-2.0</license>
+
+  <exec_depend>aoi_core</exec_depend>
+  <exec_depend>aoi_interfaces</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pydantic</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-tifffile</exec_depend>
+
+  <export>
+    <build_type>ament_python</build_type>
+  </export>
+</package>
