@@ -1,0 +1,1 @@
+"""Cell configuration, launch files and the aoi command."""

@@ -1,0 +1,1 @@
+"""The `aoi` command. Its modules import the heavy libraries only when a command runs."""

@@ -1,0 +1,57 @@
+"""Puts the commands together, and turns errors into exit statuses."""
+
+import os
+import signal
+import sys
+import traceback
+
+import typer
+
+from aoi_bringup.cli import cells, files, models, simulation
+from aoi_bringup.cli.output import printable
+from aoi_core.errors import AoiError
+
+app = typer.Typer(
+    help="Automated optical inspection of circuit boards. "
+    "Exit status: 0 all passed, 1 a board failed, 2 bad input or a board not inspected.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    simulation.demo,
+    files.teach,
+    files.inspect,
+    files.compare,
+    simulation.simulate,
+    cells.up,
+    cells.reset,
+    cells.scan,
+):
+    app.command()(command)
+
+render = typer.Typer(help="Draw boards with the virtual cell's renderer.", no_args_is_help=True)
+render.command("pairs")(models.render_pairs)
+app.add_typer(render, name="render")
+
+train = typer.Typer(help="Train a model.", no_args_is_help=True)
+train.command("siamese")(models.train_siamese)
+app.add_typer(train, name="train")
+
+
+def main() -> None:
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        # Under nohup, a hang-up stays ignored.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        app()
+    except (AoiError, OSError) as error:
+        print(f"aoi: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except Exception:
+        # Python's own status, 1, would read as "a board failed".
+        traceback.print_exc()
+        sys.exit(2)

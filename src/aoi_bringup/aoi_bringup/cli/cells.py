@@ -1,0 +1,77 @@
+"""The commands that run a cell from its YAML file, and talk to it."""
+
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aoi_bringup.cli.output import JsonOption, Output, printable
+from aoi_core.errors import BadInput
+
+CellArgument = Annotated[Path, typer.Argument(metavar="CELL.yaml", help="The cell's file.")]
+
+
+def up(
+    cell_file: CellArgument,
+    inference: Annotated[bool, typer.Option("--inference", help="Run only inference.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Run a cell until stopped."""
+    from aoi_bringup.cell_file import read_cell_file
+    from aoi_bringup.graph import cell_graph, inference_graph
+    from aoi_bringup.ros.client import CellClient
+    from aoi_bringup.ros.running import START_S
+    from aoi_bringup.supervisor import Supervisor
+
+    cell, folder, output = read_cell_file(cell_file), cell_file.parent, Output(as_json)
+    graph = (
+        inference_graph(cell.ros, cell.siamese, folder) if inference else cell_graph(cell, folder)
+    )
+    with suppress(KeyboardInterrupt), Supervisor(graph) as supervisor:
+        with CellClient(cell.ros) as client:
+            client.wait_until_active(graph.nodes[0].name, START_S, supervisor.check)
+        output.say(f"Running in /{cell.ros.namespace}. Ctrl-C stops it.")
+        if not (inference or cell.cell.reset_on_start):
+            output.say(f"Nothing moves until you run `aoi reset {cell_file}`.")
+        # Without any one node the cell passes no board, so there is nothing to stay up for.
+        while True:
+            supervisor.check()
+            time.sleep(0.2)
+
+
+def reset(cell_file: CellArgument, as_json: JsonOption = False) -> None:
+    """Home the stage of a running cell, and measure its flat field and camera rotation."""
+    from aoi_bringup.cell_file import read_cell_file
+    from aoi_bringup.ros.client import CellClient
+
+    with Output(as_json) as output, CellClient(read_cell_file(cell_file).ros) as client:
+        output.progress("Homing and calibrating")
+        client.reset()
+        output.say("The cell is ready.")
+
+
+def scan(
+    cell_file: CellArgument,
+    board: Annotated[str, typer.Argument(help="The board's name or barcode.")],
+    recipe: Annotated[Path | None, typer.Option(help="Else the cell file's recipe.")] = None,
+    lay: Annotated[Path | None, typer.Option(help="Virtual cells: lay this picture first.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Have a running cell inspect the board on its stage."""
+    from aoi_bringup.cell_file import read_cell_file
+    from aoi_bringup.ros.client import CellClient
+
+    name = printable(board)
+    with Output(as_json, boards=[name]) as output:
+        cell = read_cell_file(cell_file)
+        if lay and not cell.virtual:
+            raise BadInput(f"{cell_file}: --lay needs a virtual cell")
+        with CellClient(cell.ros) as client:
+            if lay:
+                client.load_board(lay)
+            folder = str(recipe.absolute()) if recipe else ""
+            result, _ = client.inspect(name, recipe=folder, progress=output.scan_progress(name))
+        output.result(result)
+    raise typer.Exit(output.status)

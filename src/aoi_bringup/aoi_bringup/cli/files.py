@@ -1,0 +1,92 @@
+"""The commands that work on image files, without the graph."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aoi_bringup.cli.output import JsonOption, Output, board_name
+from aoi_core.errors import AoiError, BadInput
+
+RecipeArgument = Annotated[Path, typer.Argument(help="The recipe's folder.", readable=False)]
+ImagesArgument = Annotated[list[Path], typer.Argument(help="Pictures of boards.", readable=False)]
+ModelOption = Annotated[Path | None, typer.Option(help="A model folder; else the shipped model.")]
+
+
+def teach(
+    recipe: RecipeArgument,
+    images: ImagesArgument,
+    um_per_px: Annotated[float | None, typer.Option(help="The first image's scale.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a recipe, or its next revision, from pictures of good boards."""
+    from aoi_recipe import teaching
+    from aoi_recipe.recipe import check_writable, save_recipe
+
+    check_writable(recipe)
+    with Output(as_json) as output:
+        advance = output.counter("Teaching", len(images) + 1)
+        taught = teaching.teach(images, um_per_px=um_per_px, on_step=advance)
+        revision = save_recipe(taught, recipe)
+        size = "x".join(map(str, taught.board.size))
+        output.say(f"Taught {revision} from {len(images)} image(s) of {size} px.")
+        if len(taught.anchors) < 2:
+            output.say("It has no two unmistakable patches, so a scan could not find this board.")
+
+
+def inspect(
+    recipe: RecipeArgument,
+    images: ImagesArgument,
+    model: ModelOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Inspect pictures against a recipe."""
+    from aoi_cell.inspection import PictureInspector
+    from aoi_core.images import read_image
+    from aoi_core.results import Result
+    from aoi_inference.siamese.model import SiameseModel
+    from aoi_recipe.recipe import load_recipe
+
+    with Output(as_json, boards=map(board_name, images)) as output:
+        inspector = PictureInspector(load_recipe(recipe), SiameseModel(model))
+        for done, path in enumerate(images):
+            name = board_name(path)
+            output.progress(f"Inspecting {name}", done, len(images))
+            try:
+                result = inspector.inspect(name, read_image(path))
+            except AoiError as error:
+                result = Result.error(name, str(error))
+            output.result(result)
+    raise typer.Exit(output.status)
+
+
+def compare(
+    images: Annotated[list[Path], typer.Argument(metavar="GOLDEN TEST ...", readable=False)],
+    model: ModelOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare pairs of pictures, with no recipe."""
+    from aoi_cell.inspection import PictureInspector
+    from aoi_core.errors import NotInspectable
+    from aoi_core.images import read_image
+    from aoi_core.results import Result
+    from aoi_inference.siamese.model import SiameseModel
+    from aoi_recipe.teaching import recipe_of
+
+    if len(images) % 2:
+        raise BadInput(f"{images[-1]} has no partner; give pairs of GOLDEN TEST")
+    with Output(as_json, boards=map(board_name, images[1::2])) as output:
+        network = SiameseModel(model)
+        for done, (golden, test) in enumerate(zip(images[::2], images[1::2], strict=True)):
+            name = board_name(test)
+            output.progress(f"Comparing {name}", done, len(images) // 2)
+            try:
+                try:
+                    recipe = recipe_of(read_image(golden))
+                except NotInspectable as error:
+                    raise BadInput(f"{golden}: {error}") from None
+                result = PictureInspector(recipe, network).inspect(name, read_image(test))
+            except AoiError as error:
+                result = Result.error(name, str(error))
+            output.result(result)
+    raise typer.Exit(output.status)

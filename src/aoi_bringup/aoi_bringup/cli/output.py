@@ -1,0 +1,112 @@
+"""Results on stdout, for people or as JSON; progress and everything else on stderr."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+import typer
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from aoi_core.errors import AoiError
+
+if TYPE_CHECKING:
+    from aoi_core.results import Result
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object per line.")]
+
+_STATUS = {"pass": 0, "fail": 1, "error": 2}
+_STYLE = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}
+_BOXES_SHOWN = 3
+
+
+def printable(text: str) -> str:
+    """File names may hold control characters, and bytes that are not text."""
+    return "".join(character if character.isprintable() else "\ufffd" for character in text)
+
+
+def board_name(path: Path) -> str:
+    return printable(path.name)
+
+
+class Output:
+    def __init__(self, as_json: bool, *, boards: Iterable[str] = ()) -> None:
+        """Each of `boards` gets a result, even if the command breaks down before its turn."""
+        self.status = 0
+        self._as_json, self._owed = as_json, list(boards)
+        self._name_width = max(map(len, ["Board", *self._owed]))
+        self._stdout = Console(highlight=False, soft_wrap=True)
+        self._stderr = Console(stderr=True, highlight=False, soft_wrap=True, markup=False)
+        self._bar = Progress(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TimeElapsedColumn(),
+            console=self._stderr,
+            transient=True,
+            redirect_stdout=False,
+            disable=not self._stderr.is_terminal,
+        )
+        self._task = self._bar.add_task("", total=None)
+        self._has_header = False
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, AoiError) and self._as_json:
+            from aoi_core.results import Result
+
+            for board in self._owed.copy():
+                self.result(Result.error(board, str(error)))
+        self._hide_bar()
+
+    def progress(self, doing: str, done: int = 0, total: int = 0) -> None:
+        if total:
+            self._bar.update(self._task, description=doing, completed=done, total=total)
+        else:
+            self._bar.remove_task(self._task)
+            self._task = self._bar.add_task(doing, total=None)
+
+    def counter(self, doing: str, total: int) -> Callable[[], None]:
+        """Start a bar, and return what advances it."""
+        self.progress(doing, 0, total)
+        return lambda: self._bar.advance(self._task)
+
+    def scan_progress(self, board: str) -> Callable[[str, int, int], None]:
+        return lambda phase, done, total: self.progress(f"{board}: {phase}", done, max(total, 1))
+
+    def say(self, message: str) -> None:
+        self._stderr.print(printable(message))
+
+    def result(self, result: "Result") -> None:
+        self.status = max(self.status, _STATUS[result.verdict])
+        del self._owed[:1]
+        self._hide_bar()
+        if self._as_json:
+            print(json.dumps(result.as_json()), flush=True)
+        else:
+            self._row(result)
+        self._bar.start()
+
+    def _hide_bar(self) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def _row(self, result: "Result") -> None:
+        if not self._has_header:
+            self._has_header = True
+            header = f"{'Board':<{self._name_width}}  Verdict  Score  Defects"
+            self._stdout.print(Text(header, "bold"))
+        places = [f"({d.box.centre[0]:.0f}, {d.box.centre[1]:.0f})" for d in result.defects]
+        more = " ..." if len(places) > _BOXES_SHOWN else ""
+        found = f"{len(places)} at {' '.join(places[:_BOXES_SHOWN])}{more}" if places else "none"
+        self._stdout.print(
+            Text.assemble(
+                f"{printable(result.board):<{self._name_width}}  ",
+                (f"{result.verdict:<7}", _STYLE[result.verdict]),
+                f"  {result.score:5.2f}  {printable(result.reason or found)}",
+            )
+        )

@@ -1,0 +1,102 @@
+"""The commands that start a virtual cell of their own."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from aoi_bringup.cli.files import ImagesArgument, RecipeArgument
+from aoi_bringup.cli.output import JsonOption, Output, board_name
+from aoi_core.errors import AoiError, BadInput, NotInspectable
+
+
+@contextmanager
+def _work_folder(out: Path | None) -> Iterator[Path]:
+    if out is None:
+        with tempfile.TemporaryDirectory(prefix="aoi-") as scratch:
+            yield Path(scratch)
+        return
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"{out}: cannot make this folder ({error.strerror})") from None
+    yield out
+
+
+def simulate(
+    recipe: RecipeArgument,
+    images: ImagesArgument,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the virtual cell's errors.")] = 0,
+    out: Annotated[Path | None, typer.Option(help="Keep records and a report here.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Lay each picture in the virtual cell, and scan it through the whole graph."""
+    from aoi_bringup.cli.virtual_run import VirtualRun
+    from aoi_core.images import is_grey, read_image
+    from aoi_core.results import Result
+    from aoi_recipe.recipe import current_revision, load_recipe
+    from aoi_stitching.registration import Registrar
+
+    with Output(as_json, boards=map(board_name, images)) as output, _work_folder(out) as folder:
+        revision = current_revision(recipe).absolute()
+        taught = load_recipe(revision)
+        # This plays the operator, who lays a board the right way up and near its place.
+        registrar = Registrar(taught.golden)
+        run = VirtualRun(taught, revision, folder, output, seed)
+        with run:
+            for path in images:
+                name = board_name(path)
+                try:
+                    image = read_image(path)
+                    if is_grey(image) and not is_grey(taught.golden):
+                        raise NotInspectable("a grey picture has no colours to scan; use `inspect`")
+                    image_from_board = registrar.locate(image)
+                except AoiError as error:
+                    output.result(Result.error(name, str(error)))
+                    continue
+                run.client().load_board(path, image_from_board=image_from_board)
+                output.result(run.inspect(name))
+        if out:
+            run.write_report()
+    raise typer.Exit(output.status)
+
+
+def demo(
+    boards: Annotated[int, typer.Option(min=1, max=1000, help="How many to inspect.")] = 6,
+    out: Annotated[Path, typer.Option(help="Where the report goes.")] = Path("aoi-demo"),
+    as_json: JsonOption = False,
+) -> None:
+    """Teach a rendered board, inspect more of them in the virtual cell, and write a report."""
+    from aoi_bringup.cli.virtual_run import VirtualRun
+    from aoi_bringup.demo import GOOD_BOARDS, UM_PER_PX, DemoBoards, tally
+    from aoi_recipe.recipe import save_recipe
+    from aoi_recipe.teaching import teach
+
+    names = [f"board_{number + 1}" for number in range(boards)]
+    with Output(as_json, boards=names) as output, _work_folder(out / "pictures") as pictures:
+        advance = output.counter("Rendering good boards", GOOD_BOARDS)
+        source, good = DemoBoards(), []
+        for number in range(GOOD_BOARDS):
+            good.append(source.write_good(number, pictures))
+            advance()
+        recipe = teach(good, um_per_px=UM_PER_PX, on_step=output.counter("Teaching", len(good) + 1))
+        save_recipe(recipe, out / "recipe")
+        output.say(f"Taught {out / 'recipe'} from {len(good)} rendered boards.")
+        run = VirtualRun(recipe, Path("recipe"), out, output, seed=0)
+        drawn = found = false_calls = 0
+        with run:
+            for number, name in enumerate(names):
+                specimen, picture = source.to_inspect(number), pictures / f"{name}.png"
+                heights = specimen.save(picture)
+                run.client().load_board(picture, heights=heights)
+                result = run.inspect(name)
+                output.result(result)
+                hits, strays = tally(result, specimen.defects)
+                drawn += len(specimen.defects)
+                found, false_calls = found + hits, false_calls + strays
+        output.say(f"Found {found} of the {drawn} defects drawn, with {false_calls} false calls.")
+        run.write_report()
+    raise typer.Exit(2 if output.status == 2 else 0)

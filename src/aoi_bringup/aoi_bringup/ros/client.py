@@ -1,0 +1,131 @@
+"""Talks to a running cell."""
+
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Self
+
+import rclpy
+from aoi_interfaces.action import InspectBoard
+from aoi_interfaces.srv import Command, LoadBoard
+from rclpy.action import ActionClient
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.signals import SignalHandlerOptions
+
+from aoi_bringup.cell_file import RosSettings
+from aoi_core.clock import Deadline
+from aoi_core.errors import AoiError, Overdue
+from aoi_core.geometry import Transform
+from aoi_core.results import Result
+from aoi_core.ros.calls import Check, Peer, Remote, carry_on, wait_for, wait_until
+from aoi_core.ros.messages import result_from
+from aoi_core.transport import configure_transport
+
+Progress = Callable[[str, int, int], object]
+ANSWER_S, LOAD_S, RESET_S, BOARD_S = 10, 60, 300, 3600
+
+
+class CellClient:
+    def __init__(self, ros: RosSettings, check: Check = carry_on) -> None:
+        self._ros, self._check = ros, check
+        self._goal: Any = None
+
+    def __enter__(self) -> Self:
+        configure_transport(self._ros.network)
+        self._context = rclpy.Context()
+        rclpy.init(
+            args=["--ros-args", "--disable-external-lib-logs"],
+            context=self._context,
+            domain_id=self._ros.domain_id,
+            signal_handler_options=SignalHandlerOptions.NO,
+        )
+        self.node = node = rclpy.create_node(
+            f"client_{secrets.token_hex(4)}", namespace=self._ros.namespace, context=self._context
+        )
+        self._inspect = ActionClient(node, InspectBoard, "inspect_board")
+        self._reset = Remote(node, Command, "reset", owner="cell")
+        self._load = Remote(node, LoadBoard, "virtual_cell/load_board", owner="virtual cell")
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(node)
+        self._spinning = True
+        self._spinner = threading.Thread(target=self._spin, daemon=True)
+        self._spinner.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._spinning = False
+        self._spinner.join()
+        self._inspect.destroy()
+        self._executor.shutdown()
+        self.node.destroy_node()
+        self._context.shutdown()
+
+    def _spin(self) -> None:
+        while self._spinning:
+            self._executor.spin_once(0.1)
+
+    def wait_until_active(self, name: str, timeout_s: float, check: Check = carry_on) -> None:
+        Peer(self.node, name).wait_until_active(timeout_s, check)
+
+    def reset(self) -> None:
+        self._find_cell()
+        self._reset(timeout_s=RESET_S, check=self._watching_the_cell())
+
+    def load_board(
+        self, image: Path, *, heights: Path | None = None, image_from_board: Transform | None = None
+    ) -> None:
+        fields: dict[str, Any] = {"image": str(image.absolute())}
+        if heights:
+            fields["heights"] = str(heights.absolute())
+        if image_from_board is not None:
+            fields["image_from_board"] = image_from_board.ravel()
+        self._find_cell()
+        self._load(timeout_s=LOAD_S, check=self._check, **fields)
+
+    def inspect(
+        self, board: str, *, recipe: str = "", progress: Progress = lambda *_: None
+    ) -> tuple[Result, str]:
+        """The result, and the scan ID under which the cell has stored it."""
+
+        def on_feedback(message: Any) -> None:
+            feedback = message.feedback
+            progress(feedback.phase, feedback.windows_done, feedback.windows_total)
+
+        self._find_cell()
+        sent = self._inspect.send_goal_async(
+            InspectBoard.Goal(board=board, recipe=recipe), feedback_callback=on_feedback
+        )
+        self._goal = wait_for(sent, what="cell", timeout_s=ANSWER_S, check=self._check)
+        ended = self._goal.get_result_async()
+        try:
+            reply = wait_for(ended, what="cell", timeout_s=BOARD_S, check=self._watching_the_cell())
+        except KeyboardInterrupt:
+            self.cancel()
+            with suppress(AoiError):
+                wait_for(ended, what="cell", timeout_s=5, check=self._check)
+            raise
+        return result_from(reply.result.result), reply.result.result.scan_id
+
+    def cancel(self) -> None:
+        """Call off the board in progress; it ends as `error`."""
+        if self._goal:
+            self._goal.cancel_goal_async()
+
+    def _find_cell(self) -> None:
+        if not wait_until(self._inspect.server_is_ready, ANSWER_S, self._check):
+            raise Overdue(f"no cell is running in /{self._ros.namespace}; start it with `aoi up`")
+
+    def _watching_the_cell(self) -> Check:
+        gone_for_good = Deadline(2)
+
+        def check() -> None:
+            nonlocal gone_for_good
+            self._check()
+            if self._inspect.server_is_ready():
+                gone_for_good = Deadline(2)
+            elif gone_for_good.passed:
+                raise Overdue("the cell went away before it answered")
+
+        return check

@@ -1,0 +1,31 @@
+"""Turns a graph into `launch_ros` actions."""
+
+import atexit
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from launch_ros.actions import LifecycleNode
+
+from aoi_bringup.graph import Graph
+
+
+def node_actions(graph: Graph) -> list[Any]:
+    """Nodes run as modules, so the same files serve a colcon workspace and the wheel."""
+    scratch = tempfile.TemporaryDirectory(prefix="aoi-parameters-")
+    atexit.register(scratch.cleanup)
+    return [
+        LifecycleNode(
+            executable=spec.command[0],
+            arguments=spec.command[1:],
+            exec_name=spec.name,
+            name=spec.name,
+            namespace=graph.ros.namespace,
+            parameters=[spec.write_parameters(Path(scratch.name))],
+            cwd=str(graph.folder),
+            additional_env=graph.environment,
+            output="screen",
+            sigterm_timeout="12",
+        )
+        for spec in graph.nodes
+    ]

@@ -1,0 +1,59 @@
+"""Describes a virtual cell that fits a recipe."""
+
+import secrets
+from pathlib import Path
+
+from aoi_bringup.cell_file import CellFile
+from aoi_core.schema import validate
+from aoi_recipe.recipe import Recipe
+
+DEFAULT_UM_PER_PX = 25
+DEFAULT_FRAME_PX = (1280, 1024)
+
+
+def virtual_cell_for(
+    recipe: Recipe,
+    recipe_folder: Path,
+    *,
+    seed: int = 0,
+    frame_px: tuple[int, int] = DEFAULT_FRAME_PX,
+) -> CellFile:
+    """The reference plate lies along the back rail, and the board in front of it."""
+    um_per_px = recipe.um_per_px or DEFAULT_UM_PER_PX
+    field_mm = max(frame_px) * um_per_px / 1000
+    board_x, board_y = (side * um_per_px / 1000 for side in recipe.board.size)
+    left = -round(max(board_x, 2 * field_mm) + 2 * field_mm, 3)
+    x, back, front = (round(v, 3) for v in (left + field_mm, -field_mm, -3 * field_mm))
+    values = {
+        # Its own domain and namespace keep it apart from any cell on this machine.
+        "ros": {
+            "namespace": f"sim_{secrets.token_hex(4)}",
+            "domain_id": 1 + secrets.randbelow(101),
+        },
+        "virtual": {"seed": seed},
+        "camera": {
+            "emulated": True,
+            "width": frame_px[0],
+            "height": frame_px[1],
+            "red": {"exposure_us": 2000},
+            "green": {"exposure_us": 2200},
+            "blue": {"exposure_us": 2400},
+        },
+        "light": {"port": "light.tty", "connect_timeout_s": 60},
+        "stage": {
+            "port": "stage.tty",
+            "x_travel_mm": (left, 0),
+            "y_travel_mm": (round(front - board_y - field_mm, 3), 0),
+            "speed_mm_s": round(8 * field_mm, 1),
+            "connect_timeout_s": 60,
+        },
+        "cell": {
+            "um_per_px": um_per_px,
+            "board_origin_mm": (x, front),
+            "white_tile_mm": (x, back),
+            "target_mm": (round(x + 2 * field_mm, 3), back),
+            "recipe": recipe_folder,
+            "reset_on_start": True,
+        },
+    }
+    return validate(CellFile, values, source="the virtual cell")

@@ -1,0 +1,1 @@
+"""The inspection cycle, the verdict and the records."""

@@ -1,0 +1,152 @@
+"""The cell node: one board at a time, and no verdict before it is on disk."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from aoi_interfaces.action import InspectBoard
+from aoi_interfaces.msg import BoardResult, Fault
+from aoi_interfaces.srv import Command
+
+from aoi_camera.calibration import rotation_deg
+from aoi_cell.config import CellConfig
+from aoi_cell.records import Provenance, Record, Records
+from aoi_cell.ros.cycle import Cycle
+from aoi_cell.ros.scanner import new_scan_id
+from aoi_core.errors import BadInput, NotReady
+from aoi_core.results import Result
+from aoi_core.ros import qos
+from aoi_core.ros.actions import Goal, serve_action
+from aoi_core.ros.calls import Peer, Remote
+from aoi_core.ros.messages import defect_message, timing_messages
+from aoi_core.ros.node import CellNode, run
+from aoi_core.scan import Calibration
+
+PEERS = ("camera", "light", "stage", "sequencer", "composer", "stitcher", "siamese")
+
+
+class InspectionCellNode(CellNode[CellConfig]):
+    _records: Records | None = None
+    _calibration: Calibration | None = None
+
+    def __init__(self) -> None:
+        super().__init__("cell", CellConfig)
+        self._cycle = Cycle(self, self.config)
+        self._peers = [Peer(self, name) for name in PEERS]
+        self._home = Remote(self, Command, "stage/home", owner="stage")
+        self._busy = threading.Lock()
+        self._results = self.create_publisher(BoardResult, "result", qos.EVENTS)
+        self.serve(Command, "reset", lambda *_: self._reset())
+        serve_action(self, InspectBoard, "inspect_board", self._execute)
+
+    def open(self) -> None:
+        self._records = Records(self.config.records)
+        if self.config.recipe:
+            self._cycle.recipe(self.config.recipe)
+
+    def start(self) -> None:
+        for peer in self._peers:
+            peer.wait_until_active(self.config.start_timeout_s, self.check_running)
+        if self.config.reset_on_start:
+            self._reset()
+
+    def close(self) -> None:
+        if self._records:
+            self._records.close()
+        self._records = self._calibration = None
+
+    def details(self) -> dict[str, object]:
+        if not (calibration := self._calibration):
+            return {"state": "waiting for a reset"}
+        return {
+            "state": "busy" if self._busy.locked() else "ready",
+            "calibration": calibration.revision,
+            "um_per_px": round(calibration.mm_per_px * 1000, 3),
+            "camera_rotation_deg": round(rotation_deg(calibration), 3),
+        }
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        if not self._busy.acquire(blocking=False):
+            raise NotReady("cell: busy with a board or a reset; wait for its result")
+        try:
+            yield
+        finally:
+            self._busy.release()
+
+    def _reset(self) -> None:
+        with self._alone():
+            self._calibration = None
+            self._home(timeout_s=self.config.homing_timeout_s, check=self.check_running)
+            self._calibration = self._cycle.calibrate(self.check_running)
+
+    def _execute(self, goal: Goal) -> Any:
+        provenance = Provenance(new_scan_id())
+        try:
+            with self._alone():
+                message = self._conclude(goal, provenance, *self._inspect(goal, provenance))
+        except NotReady as busy:
+            refusal = Result.error(goal.request.board, str(busy))
+            message = self._conclude(goal, provenance, refusal, self.report(busy))
+        return InspectBoard.Result(result=message)
+
+    def _inspect(self, goal: Goal, provenance: Provenance) -> tuple[Result, Fault]:
+        def progress(phase: str, done: int, total: int) -> None:
+            goal.feedback(
+                InspectBoard.Feedback(phase=phase, windows_done=done, windows_total=total)
+            )
+
+        board = goal.request.board
+        provenance.recipe = goal.request.recipe or str(self.config.recipe or "")
+        try:
+            goal.check()
+            if not provenance.recipe:
+                raise BadInput("cell: no recipe; name one in the goal or set cell.recipe")
+            if not self._calibration:
+                raise NotReady(
+                    "cell: waiting for a reset; check that it is clear, then `aoi reset`"
+                )
+            result = self._cycle.inspect(
+                board, self._calibration, provenance, progress=progress, check=goal.check
+            )
+        except Exception as error:
+            fault = self.report(error)
+            return Result.error(board, fault.reason), fault
+        self.last_fault = Fault()
+        return result, Fault()
+
+    def _conclude(
+        self, goal: Goal, provenance: Provenance, result: Result, fault: Fault
+    ) -> BoardResult:
+        try:
+            if not self._records:
+                raise NotReady("cell: not configured, so it has no records")
+            self._records.add(Record(result, provenance))
+        except Exception as error:
+            fault = self.report(error)
+            result = Result.error(result.board, f"the result was not stored: {fault.reason}")
+            fault.reason = result.reason
+        message = BoardResult(
+            scan_id=provenance.scan_id,
+            board=result.board,
+            verdict=result.verdict,
+            score=result.score,
+            fault=fault,
+            defects=[defect_message(defect) for defect in result.defects],
+            recipe_revision=provenance.recipe_revision,
+            calibration_revision=provenance.calibration_revision,
+            model_revision=provenance.model_revision,
+            timings=timing_messages(provenance.timings),
+        )
+        self._results.publish(message)
+        goal.finish(fault)
+        return message
+
+
+def main() -> None:
+    run(InspectionCellNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""The cell's two jobs on the graph: measuring its optics, and taking one board to a verdict."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from aoi_interfaces.msg import Layout, ScanPlan
+from aoi_interfaces.srv import ComparePairs
+
+from aoi_camera.calibration import calibrate, flat_gain, target_steps_mm
+from aoi_cell.config import CellConfig
+from aoi_cell.finding import plan_board
+from aoi_cell.inspection import Inspection
+from aoi_cell.records import Provenance
+from aoi_cell.ros.remote_model import RemoteModel
+from aoi_cell.ros.scanner import Scanner, make_plan
+from aoi_core.clock import Stopwatch
+from aoi_core.errors import Overdue
+from aoi_core.geometry import Array, Box, Transform, affine, apply
+from aoi_core.results import Result
+from aoi_core.ros import qos
+from aoi_core.ros.calls import Check, Remote, wait_until
+from aoi_core.ros.messages import raise_fault, timings_from, window_from
+from aoi_core.scan import Calibration, Window
+from aoi_recipe.recipe import Recipe, current_revision, load_recipe, revision_id
+
+Progress = Callable[[str, int, int], None]
+
+
+class Cycle:
+    def __init__(self, node: Any, config: CellConfig) -> None:
+        self._config = config
+        self._scanner = Scanner(node, config)
+        self._compare = Remote(node, ComparePairs, "siamese/compare", owner="siamese")
+        self._layouts: dict[str, Layout | None] = {}
+        self._recipe: Recipe | None = None
+        node.create_subscription(Layout, "layout", self._on_layout, qos.WINDOWS)
+
+    def calibrate(self, check: Check) -> Calibration:
+        config, mm_per_px = self._config, self._config.um_per_px / 1000
+
+        def raw_pictures(positions_mm: Array) -> list[Array]:
+            windows = [Window(tuple(mm), Box(0, 0, 0, 0), np.eye(3)) for mm in positions_mm]
+            return self._scanner.pictures(
+                make_plan(windows, None, purpose=ScanPlan.CALIBRATE), check
+            )
+
+        [white] = raw_pictures(np.array([config.white_tile_mm]))
+        gain = flat_gain(white, white_level=config.white_level)
+        steps_mm = target_steps_mm(Box.of(white), mm_per_px=mm_per_px)
+        views = raw_pictures(steps_mm + config.target_mm)
+        return calibrate(gain, views, steps_mm, nominal_mm_per_px=mm_per_px)
+
+    def recipe(self, folder: Path) -> Recipe:
+        """The folder's current revision, read again only when that has changed."""
+        revision = current_revision(folder)
+        if self._recipe is None or self._recipe.revision != revision_id(revision):
+            self._recipe = load_recipe(revision)
+        return self._recipe
+
+    def inspect(
+        self,
+        board: str,
+        calibration: Calibration,
+        provenance: Provenance,
+        *,
+        progress: Progress,
+        check: Check,
+    ) -> Result:
+        """Fills in `provenance` on the way, so that an error is recorded with it too."""
+        config, watch = self._config, Stopwatch()
+        provenance.timings = watch.seconds
+        provenance.calibration_revision = calibration.revision
+        recipe = self.recipe(Path(provenance.recipe))
+        provenance.recipe_revision = recipe.revision
+        model = RemoteModel(self._compare, timeout_s=config.service_timeout_s, check=check)
+        provenance.model_revision = model.revision
+        about = {
+            "board": board,
+            "recipe": provenance.recipe,
+            "recipe_revision": recipe.revision,
+            "model_revision": model.revision,
+        }
+
+        def shoot(windows: Sequence[Window]) -> list[Array]:
+            plan = make_plan(windows, calibration, purpose=ScanPlan.FIND_BOARD, **about)
+            return self._scanner.pictures(plan, check)
+
+        progress("finding", 0, 0)
+        with watch.step("find_board"):
+            windows = plan_board(recipe, calibration, config, shoot)
+        plan = make_plan(windows, calibration, scan_id=provenance.scan_id, **about)
+        self._layouts = {plan.scan_id: None}
+        inspection, placed = Inspection(recipe, model, watch), dict[int, Transform]()
+
+        def judge(index: int, image: Array) -> None:
+            window = window_from(plan.windows[index])
+            placed[index] = inspection.add(
+                image, window.image_from_board, window.core, search_px=config.max_stage_error_px
+            )
+            progress("scanning", len(placed), len(windows))
+
+        progress("scanning", 0, len(windows))
+        with watch.step("scan"):
+            watch.seconds |= self._scanner.scan(plan, judge, check)
+        progress("stitching", len(windows), len(windows))
+        with watch.step("wait_for_stitcher"):
+            layout = self._layout(plan.scan_id, check)
+        watch.seconds |= timings_from(layout.timings)
+        provenance.picture = layout.path
+        provenance.picture_from_board = _picture_from_board(windows, placed, layout).tolist()
+        return inspection.result(board)
+
+    def _on_layout(self, layout: Layout) -> None:
+        if layout.scan_id in self._layouts:
+            self._layouts[layout.scan_id] = layout
+
+    def _layout(self, scan_id: str, check: Check) -> Layout:
+        timeout_s = self._config.stitch_timeout_s
+        wait_until(lambda: self._layouts[scan_id], timeout_s, check)
+        if (layout := self._layouts[scan_id]) is None:
+            raise Overdue(f"stitcher: no board within {timeout_s:g} s; check that it is running")
+        raise_fault(layout.fault)
+        return layout
+
+
+def _picture_from_board(
+    windows: Sequence[Window], placed: dict[int, Transform], layout: Layout
+) -> Transform:
+    """The affine transform that best takes the cores' corners to their places in the mosaic."""
+    board_px = np.vstack([window.core.corners for window in windows])
+    picture_px = np.vstack(
+        [
+            apply(placed[index], window.core.corners) + np.array([tile.x, tile.y])
+            for index, (window, tile) in enumerate(zip(windows, layout.tiles, strict=True))
+        ]
+    )
+    design = np.column_stack([board_px, np.ones(len(board_px))])
+    fit = np.linalg.lstsq(design, picture_px, rcond=None)[0]
+    return affine(fit[:2].T, fit[2])
