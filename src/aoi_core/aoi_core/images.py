@@ -30,6 +30,8 @@ def read_image(path: Path) -> Array:
     try:
         with PillowImage.open(path) as header:
             _check_size(path, *header.size)
+            if header.mode == "F":
+                raise BadInput(f"{path}: float32 pixels are not supported; save 8 or 16 bits")
         encoded = np.fromfile(path, np.uint8)
         pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     except UnidentifiedImageError:

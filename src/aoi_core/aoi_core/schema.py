@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from aoi_core.errors import BadInput
 
@@ -22,6 +22,13 @@ class Schema(BaseModel):
         coerce_numbers_to_str=True,
         use_attribute_docstrings=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _an_empty_key_is_an_absent_one(cls, values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        return {k: v for k, v in values.items() if v is not None or k not in cls.model_fields}
 
 
 S = TypeVar("S", bound=Schema)
@@ -50,23 +57,27 @@ def _describe(schema: type[Schema], problem: Any) -> str:
     return f"unknown key '{key}'" + (f" (did you mean '{close[0]}'?)" if close else "")
 
 
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML lets a repeated key silently replace the first."""
+class _TextLoader(yaml.BaseLoader):
+    """Leaves types to the schema: to YAML, `015` is 13. Refuses a repeated key."""
+
+    def construct_scalar(self, node: Any) -> Any:
+        is_null = not node.style and node.value.lower() in ("", "~", "null")
+        return None if is_null else node.value
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
+        mapping, seen = super().construct_mapping(node, deep), set()
         for key, _ in node.value:
-            if str(key.value) in seen:
+            if key.value in seen:
                 raise yaml.YAMLError(f"'{key.value}' is repeated on line {key.start_mark.line + 1}")
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+            seen.add(key.value)
+        return mapping
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
         if path.stat().st_size > MAX_DOCUMENT_BYTES:
             raise BadInput(f"{path}: over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB")
-        values = yaml.load(path.read_bytes(), _UniqueKeyLoader)
+        values = yaml.load(path.read_bytes(), _TextLoader)
     except OSError as error:
         raise BadInput(f"{path}: cannot read it ({error.strerror})") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
@@ -79,7 +90,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 def read_versioned(schema: type[S], path: Path, *, format_version: int) -> S:
     """Read a document that we wrote, refusing a format that this release does not know."""
     values = read_yaml(path)
-    if values.get("format") != format_version:
+    if values.get("format") != str(format_version):
         raise BadInput(
             f"{path}: format {values.get('format')}, but this release reads format "
             f"{format_version}; upgrade aoi-cell"

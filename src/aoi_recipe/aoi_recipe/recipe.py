@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import tifffile
@@ -18,10 +17,10 @@ MIN_UM_PER_PX, MAX_UM_PER_PX = 0.5, 1000
 
 
 class Manifest(Schema):
-    format: Literal[1] = 1
+    format: int = 1
     images_digest: str
     taught_from: list[str]
-    um_per_px: float | None = Field(ge=MIN_UM_PER_PX, le=MAX_UM_PER_PX)
+    um_per_px: float | None = Field(None, ge=MIN_UM_PER_PX, le=MAX_UM_PER_PX)
     outline: list[tuple[int, int]] = Field(min_length=3)
     anchors: list[tuple[int, int, int, int]]
     sure_deviation: float = Field(gt=0)

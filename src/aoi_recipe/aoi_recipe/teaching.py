@@ -62,11 +62,11 @@ def teach(
 
 
 def _aligned(image: Array, first: Recipe, registrar: Registrar) -> Array:
+    image_from_board = registrar.locate(image)
     if is_grey(first.golden):
         image = without_colour(image)
     elif is_grey(image):
         raise NotInspectable("it is grey but the first image is in colour; teach from one kind")
-    image_from_board = registrar.locate(image)
     aligned = np.empty_like(first.golden)
     for core in first.board.tiles(TILE_PX):
         view = take_view(

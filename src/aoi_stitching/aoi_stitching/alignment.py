@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from aoi_core.correlation import BLANK_LEVELS, detail, find_patch
+from aoi_core.correlation import BLANK_LEVELS, detail
 from aoi_core.geometry import Array, Box, Transform, affine, resizing, translation
 from aoi_core.images import blurred, grey, resampled
 
@@ -39,12 +39,13 @@ def _shift(found: Array, wanted: Array, search_px: int) -> Transform:
     reach = min(search_px // 2, min(wanted.shape) // 12)
     picture, whole = detail(_reduced(found, 2)), detail(_reduced(wanted, 2))
     patch = whole[Box.of(whole).grown(-reach).slices]
-    match = find_patch(picture, patch)
-    unmoved = find_patch(picture[Box.of(whole).grown(-reach).slices], patch)
-    # On a grid or on stripes many shifts fit about equally; the rough transform decides.
-    if match.score < max(0.3, unmoved.score + 0.03):
+    scores = cv2.matchTemplate(picture, patch, cv2.TM_CCOEFF_NORMED)
+    if patch.std() < BLANK_LEVELS or scores.max() < 0.3:
         return np.eye(3)
-    return translation(*(match.corner - reach) * 2)
+    # On a grid or on stripes many shifts fit about equally; the shortest of them wins.
+    shifts = np.argwhere(np.ones_like(scores))[:, ::-1] - reach
+    best = np.argmax(scores.ravel() - 0.15 * np.hypot(*shifts.T) / max(reach, 1))
+    return translation(*shifts[best] * 2)
 
 
 def _fit_affine(found: Array, wanted: Array, found_from_wanted: Transform) -> Transform:
@@ -65,9 +66,7 @@ def _fit_affine(found: Array, wanted: Array, found_from_wanted: Transform) -> Tr
     jacobian = np.hstack([gx[:, None] * unit, gy[:, None] * unit])
     for _ in range(_ITERATIONS):
         at = (points @ found_from_wanted[:2].T).astype(np.float32)
-        seen = cv2.remap(found, at[None], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)[
-            0
-        ]
+        [seen] = cv2.remap(found, at[None], None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
         gain = np.median(np.abs(seen)) / max(np.median(np.abs(values)), 1e-3)
         error = values - seen / max(gain, 0.2)
         # An error over a slope is a distance, which makes faint and strong edges comparable.

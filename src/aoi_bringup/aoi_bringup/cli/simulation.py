@@ -51,9 +51,9 @@ def simulate(
                 name = board_name(path)
                 try:
                     image = read_image(path)
+                    image_from_board = registrar.locate(image)
                     if is_grey(image) and not is_grey(taught.golden):
                         raise NotInspectable("a grey picture has no colours to scan; use `inspect`")
-                    image_from_board = registrar.locate(image)
                 except AoiError as error:
                     output.result(Result.error(name, str(error)))
                     continue

@@ -18,7 +18,7 @@ _BATCH = 4
 
 
 class Manifest(Schema):
-    format: Literal[1] = 1
+    format: int = 1
     kind: Literal["siamese"] = "siamese"
     network_digest: str
     threshold: float = Field(gt=0, lt=1)
