@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+
+from aoi_core.errors import BadInput
+from aoi_core.geometry import Box, rotation
+from aoi_core.images import without_colour, write_image
+from aoi_recipe.outline import find_outline
+from aoi_recipe.teaching import teach
+from tests.support.bench import moved
+from tests.support.scenes import speckle
+
+
+def saved(folder, *images):
+    paths = [folder / f"{number}.png" for number in range(len(images))]
+    for path, image in zip(paths, images, strict=True):
+        write_image(path, image)
+    return paths
+
+
+def test_pose_and_light_are_evened_out_and_only_true_variation_is_learned(tmp_path):
+    first = speckle(500, 400) // 2 + 40
+    others = []
+    for degrees, gain, level in ((2, 0.8, 30), (-3, 1.2, 190)):
+        board = first.copy()
+        board[100:130, 200:230] = level
+        others.append(moved((board * gain).astype(np.uint8), rotation(degrees)))
+    recipe = teach(saved(tmp_path, first, *others))
+    steady = np.s_[200:390, 10:490]
+    assert np.abs(recipe.golden[steady] - first[steady].astype(int)).mean() < 1
+    assert recipe.spread[steady].mean() < 1
+    assert recipe.spread[105:125, 205:225].min() > 60
+
+
+@pytest.mark.parametrize(
+    ("second", "cause"),
+    [
+        (speckle(500, 400, seed=9), "does not show the taught board"),
+        (np.full((400, 500, 3), 90, np.uint8), "blank"),
+        (speckle(500, 400)[:, :380], "only part"),
+        (without_colour(speckle(500, 400)), "grey"),
+    ],
+)
+def test_a_picture_that_cannot_be_taught_is_named(tmp_path, second, cause):
+    with pytest.raises(BadInput, match=rf"1\.png: .*{cause}"):
+        teach(saved(tmp_path, speckle(500, 400), second))
+
+
+def test_the_limits_are_checked_before_any_file_is_read(tmp_path):
+    with pytest.raises(BadInput, match="1 to 50"):
+        teach([tmp_path / "absent.png"] * 51)
+    with pytest.raises(BadInput, match="um-per-px"):
+        teach([tmp_path / "absent.png"], um_per_px=float("nan"))
+
+
+def test_the_outline_leaves_out_a_plain_background_but_no_board(good_board):
+    photo = np.pad(good_board.image, ((150, 150), (200, 200), (0, 0)), constant_values=235)
+    assert Box.around(find_outline(photo)) == pytest.approx((200, 150, 1480, 1190), abs=4)
+    assert Box.around(find_outline(good_board.image)) == Box.of(good_board.image)
