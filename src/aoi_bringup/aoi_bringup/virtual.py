@@ -25,10 +25,11 @@ def virtual_cell_for(
     left = -round(max(board_x, 2 * field_mm) + 2 * field_mm, 3)
     x, back, front = (round(v, 3) for v in (left + field_mm, -field_mm, -3 * field_mm))
     values = {
-        # Its own domain and namespace keep it apart from any cell on this machine.
+        # Its namespace keeps it apart from any other cell. The domains are few, because Fast DDS
+        # leaves a small file in /dev/shm for each port that it has used.
         "ros": {
             "namespace": f"sim_{secrets.token_hex(4)}",
-            "domain_id": 1 + secrets.randbelow(101),
+            "domain_id": 86 + secrets.randbelow(16),
         },
         "virtual": {"seed": seed},
         "camera": {

@@ -48,14 +48,15 @@ class Inspection:
                 search_px=search_px,
             )
         with step("screen"):
-            found, golden = screen.equally_sharp(view.found, view.golden, view.blur_px)
+            found, golden = view.equally_sharp()
             spread = recipe.spread[view.region.slices]
             deviation = screen.deviation(screen.smoothed(found), screen.smoothed(golden), spread)
         with step("siamese"):
             own = core.within(view.region)
             evidence = network_evidence(self._model, golden, found, deviation, own)
         with step("decide"):
-            outright = deviation[own.slices] / recipe.sure_deviation
+            sure = screen.outright_deviation(deviation, golden, recipe.sure_deviation)
+            outright = deviation[own.slices] / sure
             evidence[own.slices] = np.maximum(evidence[own.slices], outright)
             if not np.isfinite(evidence).all():
                 raise NotInspectable("the model gave values that are not numbers; replace it")

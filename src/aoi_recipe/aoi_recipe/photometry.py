@@ -57,6 +57,15 @@ def undo_light(found: Array, golden: Array, gain: Array, offset: Array) -> Array
     return cv2.convertScaleAbs(np.maximum(levels, 0))
 
 
+def softened(image: Array, blur_px: float) -> Array:
+    """A blurred copy. A sampled Gaussian narrower than a pixel would blur less than it says."""
+    if blur_px > 0.65:
+        return blurred(image, blur_px)
+    side = max(blur_px, 0) ** 2 / 2
+    kernel = np.array([side, 1 - 2 * side, side])
+    return cv2.sepFilter2D(image, -1, kernel, kernel)
+
+
 def extra_blur_px(found: Array, golden: Array) -> float:
     """The blur that would make the golden image as soft as `found`; negative if it is softer."""
     seen, wanted = (grey(image).astype(np.float32) for image in (found, golden))
@@ -65,8 +74,9 @@ def extra_blur_px(found: Array, golden: Array) -> float:
     for _ in range(6):
         a = blurred(seen, np.sqrt(1 + max(-variance, 0)))
         b = blurred(wanted, np.sqrt(1 + max(variance, 0)))
-        # A little blur adds half its variance times the Laplacian.
-        curvature = cv2.Laplacian(b, cv2.CV_32F)
+        # A little blur adds half its variance times the Laplacian. Taking that of the mean keeps
+        # what only one picture shows, such as glare, from counting as blur in the other.
+        curvature = cv2.Laplacian((a + b) / 2, cv2.CV_32F)
         energy, fit = (shrunk(curvature * other, blocks)[0] for other in (curvature, a - b))
         telling = energy > max(np.median(energy) * 0.99, 0.05)
         if not telling.any():

@@ -3,14 +3,17 @@
 import cv2
 import numpy as np
 
-from aoi_core.geometry import Array
+from aoi_core.geometry import Array, Box
 from aoi_core.images import blurred
 
 SMOOTHING_PX = 1.0
 LOOK_DEVIATION = 3.0
 """From here, the network takes a look."""
 SURE_DEVIATION = 6.0
-"""From here a place is a defect outright, unless teaching showed that good boards get as far."""
+"""From here a place is a defect outright, unless good places get as far."""
+MAX_SURE_DEVIATION = 30.0
+CALM_DEVIATION = 1.7
+"""Noise alone keeps the typical 64 px cell's peak below this."""
 
 NOISE_LEVELS = (1.8, 6.0)
 EDGE_SHARE = (0.05, 0.35)
@@ -18,8 +21,15 @@ EDGE_SHARE = (0.05, 0.35)
 BRIGHTNESS_SHARE = 0.015
 
 
-def equally_sharp(found: Array, golden: Array, blur_px: float) -> tuple[Array, Array]:
-    return blurred(found, -blur_px), blurred(golden, blur_px)
+def outright_deviation(deviation: Array, golden: Array, taught: float) -> float:
+    """The deviation from which a place is a defect, whatever the network says.
+
+    Where most of a picture is restless, as against one taught board, so are its worst good places.
+    """
+    cells = [cell.slices for cell in Box.of(deviation).tiles(64)]
+    peaks = [deviation[cell].max() for cell in cells if cv2.meanStdDev(golden[cell])[1].max() > 6]
+    unrest = float(np.median(peaks)) - CALM_DEVIATION if len(peaks) >= 16 else 0
+    return max(taught, min(SURE_DEVIATION + 12 * unrest, MAX_SURE_DEVIATION))
 
 
 def smoothed(image: Array) -> Array:

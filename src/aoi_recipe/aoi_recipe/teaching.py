@@ -18,7 +18,6 @@ from aoi_stitching.registration import Registrar, check_not_blank
 
 MAX_BOARDS = 50
 SURE_MARGIN = 2.0
-MAX_SURE_DEVIATION = 30.0
 
 
 def recipe_of(golden: Array) -> Recipe:
@@ -102,5 +101,5 @@ def _statistics(boards: Array) -> tuple[Array, Array, float]:
             worst[index] = max(worst[index], left_out)
     # The lower median, so that one odd board among the good ones does not blunt the screen.
     typical = np.sort(worst)[(count - 1) // 2]
-    sure = np.clip(SURE_MARGIN * typical, screen.SURE_DEVIATION, MAX_SURE_DEVIATION)
+    sure = np.clip(SURE_MARGIN * typical, screen.SURE_DEVIATION, screen.MAX_SURE_DEVIATION)
     return golden, spread, round(float(sure), 2)

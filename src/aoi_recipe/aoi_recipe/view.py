@@ -10,7 +10,7 @@ from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array, Box, Transform, apply
 from aoi_core.images import LIGHTS, resampled, shrunk
 from aoi_recipe.outline import outline_mask
-from aoi_recipe.photometry import extra_blur_px, fit_light, undo_light
+from aoi_recipe.photometry import extra_blur_px, fit_light, softened, undo_light
 from aoi_stitching.alignment import refine
 
 TILE_PX = 1024
@@ -24,6 +24,10 @@ MAX_GAIN = 2.5
 MAX_BLUR_PX = 2.5
 
 
+class CutOff(NotInspectable):
+    """Some of the board is outside the picture."""
+
+
 @dataclass(frozen=True)
 class View:
     region: Box
@@ -31,11 +35,18 @@ class View:
     core: Box
     golden: Array
     found: Array
-    """Equal to `golden` where the picture shows nothing."""
+    """Equal to `golden` outside `judged`."""
+    judged: Array
     on_board: Array
     blur_px: float
     """How much softer `found` is than `golden`; negative if it is sharper."""
     image_from_board: Transform
+
+    def equally_sharp(self) -> tuple[Array, Array]:
+        """`found` and `golden`, with the sharper one blurred to match."""
+        found, golden = softened(self.found, -self.blur_px), softened(self.golden, self.blur_px)
+        found[~self.judged] = golden[~self.judged]
+        return found, golden
 
 
 def take_view(
@@ -64,7 +75,7 @@ def take_view(
     seen = _seen(image, image_from_board, region)
     needed = core.intersection(board.grown(-FRAMING_PX)).within(region).slices
     if (on_board & ~seen)[needed].any():
-        raise NotInspectable(f"the picture shows only part of the board: it is cut off {place}")
+        raise CutOff(f"the picture shows only part of the board: it is cut off {place}")
     judged = np.zeros_like(seen)
     inner = board.grown(-RIM_PX).intersection(region).within(region).slices
     judged[inner] = seen[inner]
@@ -73,7 +84,7 @@ def take_view(
     gain, offset = fit_light(raw, wanted, judged & on_board if is_board else judged)
     if is_board:
         _check_likeness(raw, wanted, judged & on_board, place)
-        _check_light(gain, place)
+        _check_light(raw, wanted, judged & on_board, place)
     found = undo_light(raw, wanted, np.clip(gain, 1 / MAX_GAIN, MAX_GAIN), offset)
     found[~judged] = wanted[~judged]
     blur_px = extra_blur_px(found, wanted)
@@ -82,7 +93,7 @@ def take_view(
             f"the picture is too blurred {place}; check the focus and the resolution"
         )
     blur_px = float(np.clip(blur_px, -MAX_BLUR_PX, MAX_BLUR_PX))
-    return View(region, core, wanted, found, on_board, blur_px, image_from_board)
+    return View(region, core, wanted, found, judged, on_board, blur_px, image_from_board)
 
 
 def _seen(image: Array, image_from_board: Transform, region: Box) -> Array:
@@ -105,10 +116,12 @@ def _check_likeness(found: Array, golden: Array, usable: Array, place: str) -> N
         )
 
 
-def _check_light(gain: Array, place: str) -> None:
-    for light, typical in zip(LIGHTS, np.median(gain, axis=(0, 1)), strict=True):
-        if not 1 / MAX_GAIN <= typical <= MAX_GAIN:
+def _check_light(found: Array, golden: Array, usable: Array, place: str) -> None:
+    seen, wanted = (np.array(cv2.mean(a, usable.astype(np.uint8))[:3]) for a in (found, golden))
+    # The added levels keep a colour that the board hardly has from deciding.
+    for light, share in zip(LIGHTS, (seen + 3) / (wanted + 3), strict=True):
+        if not 1 / MAX_GAIN <= share <= MAX_GAIN:
             raise NotInspectable(
-                f"{light} is at {max(typical, 0):.0%} of its taught brightness {place}; "
-                "check the lights and the exposure"
+                f"{light} is at {share:.0%} of its taught brightness {place}; "
+                "check the lights and the exposure, and that the board is uncovered"
             )

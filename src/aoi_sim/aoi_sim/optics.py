@@ -14,6 +14,15 @@ WORKING_DISTANCE_MM = 300
 _NOISE_SLACK = 64
 
 
+def leaning(view: Array, height_um: Array, x_px_per_mm: Array, y_px_per_mm: Array) -> Array:
+    """Move each pixel in proportion to its height."""
+    height_mm = cv2.dilate(height_um, np.ones((3, 3), np.uint8)) / np.float32(1000)
+    y, x = np.indices(height_um.shape, np.float32)
+    return cv2.remap(
+        view, x - x_px_per_mm * height_mm, y - y_px_per_mm * height_mm, cv2.INTER_LINEAR
+    )
+
+
 class Optics:
     """Its errors are drawn from the seed, and are for the cell to find out."""
 
@@ -34,14 +43,7 @@ class Optics:
 
     def with_parallax(self, view: Array, height_um: Array) -> Array:
         """Tall things lean away from the lens's axis."""
-        lean = cv2.dilate(height_um, np.ones((3, 3), np.uint8)) / np.float32(
-            WORKING_DISTANCE_MM * 1000
-        )
-        x, y = (
-            offset * (1 - lean) + np.float32(centre)
-            for offset, centre in zip(self._from_axis, self.frame.centre, strict=True)
-        )
-        return cv2.remap(view, x, y, cv2.INTER_LINEAR)
+        return leaning(view, height_um, *(axis / WORKING_DISTANCE_MM for axis in self._from_axis))
 
     def expose(
         self, view: Array, rings_percent: Sequence[float], exposure_us: float, gain_db: float

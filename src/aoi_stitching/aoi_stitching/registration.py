@@ -6,9 +6,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from aoi_core.correlation import BLANK_LEVELS, detail, likeness
+from aoi_core.correlation import BLANK_LEVELS, detail, find_patch, likeness
 from aoi_core.errors import NotInspectable
-from aoi_core.geometry import Array, Box, Transform, affine, apply, resizing, scale_of
+from aoi_core.geometry import Array, Box, Transform, affine, apply, resizing, scale_of, translation
 from aoi_core.images import grey, resampled, shrunk
 
 WORKING_PX = 1280
@@ -42,7 +42,7 @@ class Registrar:
         candidates = [resizing(*np.divide(Box.of(image).size, self._board.size))]
         scores = [self._likeness(small, small_from_image @ candidates[0])]
         if scores[0] < SURE or Box.of(image) != self._board:
-            for small_from_small in self._by_features(small):
+            for small_from_small in [*self._by_shift(small), *self._by_features(small)]:
                 small_from_board = small_from_small @ self._small_from_board
                 candidates.append(np.linalg.inv(small_from_image) @ small_from_board)
                 scores.append(self._likeness(small, small_from_board))
@@ -60,6 +60,14 @@ class Registrar:
         # The middle counts most: the edges of a bench photo are background.
         taper = np.sqrt(np.outer(*(np.hanning(side) for side in found.shape))).astype(np.float32)
         return likeness(cv2.resize(self._detail, found.shape[::-1]) * taper, found * taper)
+
+    def _by_shift(self, small: Array) -> list[Transform]:
+        """For pictures of one size with too little in them for features."""
+        if small.shape != self._small.shape:
+            return []
+        reach = min(small.shape) // 16
+        match = find_patch(detail(small), detail(self._small)[Box.of(small).grown(-reach).slices])
+        return [translation(*(match.corner - reach))] if match.score else []
 
     @cached_property
     def _features(self) -> tuple[Any, Any]:

@@ -66,7 +66,7 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Compare pairs of pictures, with no recipe."""
-    from aoi_cell.inspection import PictureInspector
+    from aoi_cell.comparison import compare_pair
     from aoi_core.errors import NotInspectable
     from aoi_core.images import read_image
     from aoi_core.results import Result
@@ -85,7 +85,7 @@ def compare(
                     recipe = recipe_of(read_image(golden))
                 except NotInspectable as error:
                     raise BadInput(f"{golden}: {error}") from None
-                result = PictureInspector(recipe, network).inspect(name, read_image(test))
+                result = compare_pair(name, recipe, read_image(test), network)
             except AoiError as error:
                 result = Result.error(name, str(error))
             output.result(result)

@@ -47,9 +47,11 @@ def _read_pair(folder: Path, name: str) -> Pair:
     # Equal shares per defect, or the large ones would crowd out the subtle ones.
     count, labels = cv2.connectedComponents(near)
     defects = [_some(np.argwhere((labels == n) & (mask > 0)), 16) for n in range(1, count)]
-    busy = np.argwhere((cv2.absdiff(golden, found).max(axis=2) > 30) & (near == 0))
+    unlike = blurred(cv2.absdiff(golden, found), 1.5).max(axis=2) * (near == 0)
+    # Half the points are the very worst, since one false call fails a board.
+    busy = [_some(np.argwhere(unlike > level), 128) for level in (25, 0.7 * unlike.max())]
     points = np.vstack([np.empty((0, 2)), *defects])
-    return Pair(name.rsplit("_", 1)[0], golden, found, mask, points, _some(busy, 256))
+    return Pair(name.rsplit("_", 1)[0], golden, found, mask, points, np.vstack(busy))
 
 
 def _some(rows_and_columns: Array, count: int) -> Array:
@@ -68,6 +70,8 @@ def draw_sample(pair: Pair, rng: np.random.Generator) -> tuple[Array, Array, Arr
     if rng.random() < 0.22:
         mask |= _blemish(found, rng)
     labels = _labels(mask, golden, found)
+    if rng.random() < 0.25:
+        found = _roughened(found, rng)
     sharpness = rng.uniform(0.3, 1.2)
     return _shoot(golden, sharpness, rng), _shoot(found, sharpness, rng), labels
 
@@ -107,6 +111,16 @@ def _restyle(golden: Array, found: Array, rng: np.random.Generator) -> tuple[Arr
 def _noise(rng: np.random.Generator, size_px: float) -> Array:
     field = blurred(rng.standard_normal((CROP_PX, CROP_PX), np.float32), size_px)
     return field / field.std()
+
+
+def _roughened(image: Array, rng: np.random.Generator) -> Array:
+    """Edges wander by a pixel or so, and etching makes lines a little wider or narrower."""
+    size_px, reach_px = rng.uniform(2, 10), np.float32(rng.uniform(0.2, 0.8))
+    rows, columns = np.indices(image.shape[:2], np.float32)
+    x, y = (np.asarray(axis + _noise(rng, size_px) * reach_px) for axis in (columns, rows))
+    image = cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    etch = cv2.dilate if rng.random() < 0.5 else cv2.erode
+    return image + (etch(image, np.ones((3, 3), np.uint8)) - image) * np.float32(rng.random() ** 2)
 
 
 def _blemish(found: Array, rng: np.random.Generator) -> Array:

@@ -22,6 +22,8 @@ BATCH = 16
 MARGIN = 0.5
 PEAK_LEARNING_RATE = 3e-3
 CHECKPOINT_EVERY = 250
+GOOD_PER_DEFECTIVE = 10
+"""The screen hands the network many more good crops than defective ones."""
 
 
 def train(
@@ -56,7 +58,7 @@ def train(
             _save(checkpoint, network, optimiser, step + 1)
         on_step(step + 1, loss.item())
     exported = DefectProbability(network.cpu()).eval()
-    threshold, scores = _validate(exported, validation, batches=min(200, max(4, steps // 10)))
+    threshold, scores = _validate(exported, validation, batches=min(600, max(4, steps // 10)))
     with new_folder(model) as draft:
         _export(exported, draft / NETWORK)
         manifest = Manifest(
@@ -135,7 +137,7 @@ def _resume(path: Path, network: SiameseNetwork, optimiser: torch.optim.AdamW) -
 def _validate(
     network: DefectProbability, pairs: Sequence[Pair], *, batches: int
 ) -> tuple[float, dict[str, float]]:
-    """The threshold with the fewest escapes plus false calls on crops, and those two rates."""
+    """The threshold with the lowest cost of escapes and false calls on crops, and those rates."""
     on_defects: list[float] = []
     on_good: list[float] = []
     for index in range(batches):
@@ -148,12 +150,12 @@ def _validate(
                 on_good.append(peak.max().item())
     if not on_defects or not on_good:
         raise BadInput("the validation pairs must show both defects and good places")
-    thresholds = np.arange(0.3, 0.96, 0.05)[:, None]
+    thresholds = 1 - np.geomspace(0.7, 0.002, 30)[:, None]
     escapes = (np.array(on_defects) < thresholds).mean(axis=1)
     false_calls = (np.array(on_good) >= thresholds).mean(axis=1)
-    best = np.argmin(escapes + false_calls)
+    best = np.argmin(escapes + GOOD_PER_DEFECTIVE * false_calls)
     scores = {"escape_rate": escapes[best], "false_call_rate": false_calls[best]}
-    return round(float(thresholds[best, 0]), 2), {k: round(float(v), 4) for k, v in scores.items()}
+    return round(float(thresholds[best, 0]), 4), {k: round(float(v), 4) for k, v in scores.items()}
 
 
 def _export(network: DefectProbability, path: Path) -> None:

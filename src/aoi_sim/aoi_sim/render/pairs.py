@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from aoi_core.images import write_image
+from aoi_sim.optics import leaning
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, NoPlace, Renderer
 from aoi_sim.render.etching import SUBSTRATE_DEFECTS
 from aoi_sim.render.layout import random_design
@@ -13,6 +14,8 @@ from aoi_sim.render.layout import random_design
 FIRST_TRAINING_DESIGN = 1_000_000
 """Design seeds below this are never trained on; demo, tests and benchmarks use those."""
 PAIRS_PER_DESIGN = 3
+MAX_LEAN_PX_PER_MM = 3.5
+"""Parallax, as towards the edge of a 5 Mpx camera's field."""
 
 
 def write_pairs(folder: Path, *, designs: int) -> Iterator[None]:
@@ -43,5 +46,6 @@ def _write_design(folder: Path, seed: int) -> None:
             continue
         name = f"{seed}_{index}.png"
         write_image(folder / "golden" / name, golden)
-        write_image(folder / "found" / name, found.image)
-        write_image(folder / "masks" / name, found.mask)
+        lean = rng.uniform(-MAX_LEAN_PX_PER_MM, MAX_LEAN_PX_PER_MM, 2).astype(np.float32)
+        for side, image in (("found", found.image), ("masks", found.mask)):
+            write_image(folder / side / name, leaning(image, found.height_um, *lean))
