@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from aoi_bringup.cell_file import read_cell_file
 from aoi_bringup.graph import cell_graph
+from aoi_bringup.reference import settings_table
 from aoi_core.errors import BadInput
 
 EXAMPLE = Path(__file__).parents[2] / "src" / "aoi_bringup" / "config" / "cell.yaml"
@@ -37,6 +38,15 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
 def test_a_serial_number_stays_text(tmp_path, serial):
     cell = read(tmp_path, TEXT.replace("camera:", f"camera:\n  serial: {serial}"))
     assert cell.camera.serial == serial
+
+
+def test_a_choice_may_be_in_capitals(tmp_path):
+    assert read(tmp_path, TEXT.replace("gardasoft", "OPT")).light.protocol == "opt"
+
+
+def test_the_manual_lists_the_keys_as_they_are():
+    manual = (EXAMPLE.parents[3] / "docs" / "configuration.md").read_text(encoding="utf-8")
+    assert settings_table() in manual, "paste in the output of `aoi settings`"
 
 
 def test_a_leading_zero_is_not_octal(tmp_path):

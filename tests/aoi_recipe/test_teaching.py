@@ -56,3 +56,10 @@ def test_the_outline_leaves_out_a_plain_background_but_no_board(good_board):
     photo = np.pad(good_board.image, ((150, 150), (200, 200), (0, 0)), constant_values=235)
     assert Box.around(find_outline(photo)) == pytest.approx((200, 150, 1480, 1190), abs=4)
     assert Box.around(find_outline(good_board.image)) == Box.of(good_board.image)
+
+
+def test_bench_photos_with_glare_and_any_rotation_can_be_taught(data):
+    photos = sorted((data / "smt_board_repeats" / "images").iterdir())
+    recipe = teach([photos[index] for index in (0, 1, 4, 7)])
+    assert Box.around(recipe.outline).area < 0.4 * recipe.board.area
+    assert len(recipe.anchors) == 4

@@ -1,13 +1,13 @@
 """The YAML file that describes one cell."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from aoi_camera.config import CameraConfig
 from aoi_cell.config import CellConfig
-from aoi_core.schema import Schema, read_yaml, validate
+from aoi_core.schema import ANY_CASE, Schema, read_yaml, validate
 from aoi_core.transport import Network
 from aoi_inference.config import SiameseConfig
 from aoi_lighting.config import ComposerConfig, LightConfig, SequencerConfig
@@ -20,10 +20,10 @@ class RosSettings(Schema):
     """Cells that share a network need one each."""
     domain_id: int | None = Field(None, ge=0, le=232)
     """The DDS domain; without it, `ROS_DOMAIN_ID` or 0."""
-    network: Network = "localhost"
+    network: Annotated[Network, ANY_CASE] = "localhost"
     """With `subnet`, any machine on the network can see and command the cell."""
     elsewhere: tuple[Literal["siamese"], ...] = ()
-    """Nodes that are started apart from the cell."""
+    """Nodes that are started apart from the cell: `[siamese]`."""
 
 
 class VirtualSettings(Schema):

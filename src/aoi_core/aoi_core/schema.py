@@ -5,11 +5,14 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from aoi_core.errors import BadInput
 
 MAX_DOCUMENT_BYTES = 1_000_000
+
+ANY_CASE = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
+"""Annotates a choice of words, so that `OPT` is `opt`."""
 
 
 class Schema(BaseModel):

@@ -1,10 +1,10 @@
 """The parameters of the light, sequencer and composer nodes."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from aoi_core.schema import Schema
+from aoi_core.schema import ANY_CASE, Schema
 
 
 class Ring(Schema):
@@ -17,7 +17,7 @@ class Ring(Schema):
 class LightConfig(Schema):
     port: str
     """The light controller's serial port."""
-    protocol: Literal["gardasoft", "opt"] = "gardasoft"
+    protocol: Annotated[Literal["gardasoft", "opt"], ANY_CASE] = "gardasoft"
     """Gardasoft RT at 115200 baud, or OPT style at 9600."""
     red: Ring = Ring(channel=1)
     green: Ring = Ring(channel=2)

@@ -27,6 +27,7 @@ for command in (
     cells.up,
     cells.reset,
     cells.scan,
+    cells.settings,
 ):
     app.command()(command)
 

@@ -1,5 +1,6 @@
 """The commands that run a cell from its YAML file, and talk to it."""
 
+import json
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -39,6 +40,14 @@ def up(
         while True:
             supervisor.check()
             time.sleep(0.2)
+
+
+def settings(as_json: JsonOption = False) -> None:
+    """List every key of a cell's file; as JSON, its JSON Schema."""
+    from aoi_bringup.cell_file import CellFile
+    from aoi_bringup.reference import settings_table
+
+    print(json.dumps(CellFile.model_json_schema()) if as_json else settings_table().rstrip())
 
 
 def reset(cell_file: CellArgument, as_json: JsonOption = False) -> None:

@@ -1,0 +1,1 @@
+"""Measurements of the product. Run one from the repository's root: `python -m benchmarks.NAME`."""

@@ -1,0 +1,66 @@
+import pytest
+
+from aoi_core.images import write_image
+from tests.support.command import aoi, boxes_of
+from tests.support.edits import missed
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory, good_board, bad_board):
+    folder = tmp_path_factory.mktemp("pictures")
+    good, bad, broken = folder / "良品 [red].png", folder / "bad.png", folder / "broken.png"
+    write_image(good, good_board.image)
+    write_image(bad, bad_board.image)
+    broken.write_text("not a picture")
+    return good, bad, broken
+
+
+def test_teach_then_inspect_passes_a_good_board(good_files, files, tmp_path):
+    taught = aoi("teach", tmp_path / "配方", *good_files, "--json")
+    assert (taught.status, taught.stdout) == (0, "")
+    run = aoi("inspect", tmp_path / "配方", files[0])
+    assert run.status == 0
+    assert run.stdout.splitlines()[1].startswith("良品 [red].png  pass")
+
+
+def test_a_failed_board_gives_its_defects_and_status_one(recipe_folder, files, bad_board):
+    run = aoi("inspect", recipe_folder, files[1], "--json")
+    [result] = run.results
+    assert (run.status, result["board"], result["reason"]) == (1, "bad.png", None)
+    assert result["defects"][0].keys() == {"box", "class", "score", "part"}
+    assert not missed([defect.box for defect in bad_board.defects], boxes_of(result))
+
+
+def test_an_unreadable_picture_gets_its_line_and_the_rest_are_inspected(recipe_folder, files):
+    run = aoi("inspect", "--json", recipe_folder, *files[::-1], "absent.png")
+    assert (run.status, run.verdicts) == (2, ["error", "fail", "pass", "error"])
+    assert "broken.png: not a readable image" in run.results[0]["reason"]
+
+
+@pytest.mark.parametrize("command", ["inspect", "simulate"])
+def test_without_a_recipe_every_board_is_an_error(command, files, tmp_path):
+    run = aoi(command, tmp_path, *files[:2], "--json")
+    assert (run.status, run.verdicts) == (2, ["error", "error"])
+    assert "no recipe here" in run.stderr
+
+
+def test_compare_needs_no_recipe_but_whole_pairs(files):
+    good, bad, broken = files
+    run = aoi("compare", good, good, good, bad, broken, good, "--json")
+    assert (run.status, run.verdicts) == (2, ["pass", "fail", "error"])
+    odd = aoi("compare", good, good, bad)
+    assert odd.status == 2 and "no partner" in odd.stderr
+
+
+def test_a_failed_teaching_writes_nothing_and_spares_the_pictures(files, tmp_path):
+    good, bad, broken = files
+    assert aoi("teach", tmp_path / "recipe", good, broken).status == 2
+    assert not list(tmp_path.iterdir())
+    forgot_the_recipe = aoi("teach", good, bad)
+    assert forgot_the_recipe.status == 2 and "is a file" in forgot_the_recipe.stderr
+
+
+def test_up_names_a_wrong_key(tmp_path):
+    (tmp_path / "cell.yaml").write_text("camera: {widht: 640}")
+    run = aoi("up", tmp_path / "cell.yaml")
+    assert run.status == 2 and "unknown key 'camera.widht'" in run.stderr

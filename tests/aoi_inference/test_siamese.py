@@ -1,0 +1,87 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+from aoi_core.errors import BadInput
+from aoi_inference.siamese import training
+from aoi_inference.siamese.model import NETWORK, SHIPPED, SiameseModel
+from aoi_inference.siamese.network import DefectProbability
+from aoi_sim.render.pairs import write_pairs
+from tests.support.scenes import speckle
+
+STEPS = 4
+
+
+@pytest.fixture(scope="module")
+def pairs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pairs")
+    list(write_pairs(folder, designs=2))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(pairs, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "model"
+    return folder, training.train(pairs, folder, steps=STEPS)
+
+
+def crops_at(image, boxes):
+    centres = [np.clip(box.centre, 48, np.array(image.shape[1::-1]) - 48) for box in boxes]
+    return np.stack([image[y - 48 : y + 48, x - 48 : x + 48] for x, y in np.array(centres, int)])
+
+
+def test_the_shipped_network_tells_defects_from_normal_variation(
+    model, recipe, good_board, bad_board
+):
+    boxes = [defect.box for defect in bad_board.defects]
+    golden, good, bad = (
+        crops_at(image, boxes) for image in (recipe.golden, good_board.image, bad_board.image)
+    )
+    assert (model.probability(golden, bad).max(axis=(1, 2)) > model.threshold).all()
+    assert model.probability(golden, good).max() < model.threshold
+
+
+def test_telemetry_is_off(model):
+    assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+
+
+@pytest.mark.parametrize("side", [64, 96])
+def test_the_exported_network_agrees_with_torch(trained, side):
+    folder, network = trained
+    golden, found = (np.stack([speckle(side, side, n + k) for k in range(5)]) for n in (0, 9))
+    with torch.no_grad():
+        wanted = DefectProbability(network).eval()(*map(torch.from_numpy, (golden, found)))
+    assert SiameseModel(folder).probability(golden, found) == pytest.approx(wanted, abs=1e-4)
+
+
+def test_stopped_training_resumes_to_the_same_network(pairs, trained, tmp_path, monkeypatch):
+    def stop_at_three(step, loss):
+        if step == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "CHECKPOINT_EVERY", 2)
+    with pytest.raises(KeyboardInterrupt):
+        training.train(pairs, tmp_path / "model", steps=STEPS, on_step=stop_at_three)
+    assert not (tmp_path / "model").exists()
+    steps = []
+    resumed = training.train(
+        pairs, tmp_path / "model", steps=STEPS, on_step=lambda step, _: steps.append(step)
+    )
+    assert steps == [3, 4]
+    torch.testing.assert_close(resumed.state_dict(), trained[1].state_dict(), atol=1e-5, rtol=1e-4)
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_model_is_never_overwritten(pairs, trained):
+    with pytest.raises(BadInput, match="never overwritten"):
+        training.train(pairs, trained[0], steps=STEPS)
+
+
+def test_a_damaged_model_is_refused(tmp_path):
+    folder = shutil.copytree(SHIPPED, tmp_path / "model")
+    (folder / NETWORK).write_bytes((folder / NETWORK).read_bytes()[:-1])
+    with pytest.raises(BadInput, match="does not match"):
+        SiameseModel(folder)

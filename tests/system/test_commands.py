@@ -1,0 +1,99 @@
+"""The commands that run a graph, as processes."""
+
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+import pytest
+from aoi_interfaces.msg import FrameTag
+
+from aoi_bringup.cell_file import read_cell_file
+from aoi_bringup.ros.client import CellClient
+from aoi_core.ros.calls import wait_until
+from tests.support.command import AOI, aoi
+from tests.support.graph import listening
+
+
+@contextmanager
+def started(log, *arguments):
+    with log.open("w") as file:
+        process = subprocess.Popen([AOI, *map(str, arguments)], stdout=file, stderr=file)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+def alive(processes):
+    return [p for p in processes if p.is_running() and p.status() != psutil.STATUS_ZOMBIE]
+
+
+def shared_memory(processes):
+    paths = {Path(part.path) for process in processes for part in process.memory_maps()}
+    return [path for path in paths if path.match("/dev/shm/fastrtps_" + "?" * 16)]
+
+
+def test_the_demo_finds_what_it_drew_and_reports_it(tmp_path):
+    run = aoi("demo", "--boards", 2, "--out", tmp_path / "演示", "--json")
+    assert (run.status, run.verdicts) == (0, ["fail", "pass"])
+    assert "Found 4 of the 4 defects drawn, with 0 false calls" in run.stderr
+    page = (tmp_path / "演示" / "report.html").read_text(encoding="utf-8")
+    assert page.count("data:image/jpeg") == 2
+    assert page.count("data:image/png") == 3 * len(run.results[0]["defects"])
+
+
+def test_simulate_goes_on_past_an_unreadable_picture(recipe_folder, pictures):
+    run = aoi("simulate", recipe_folder, pictures[1], "absent.png", pictures[0], "--json")
+    assert (run.status, run.verdicts) == (2, ["fail", "error", "pass"])
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_stopping_mid_scan_leaves_nothing_moving_lit_or_running(
+    recipe_folder, pictures, tmp_path, stop
+):
+    boards, frames = [pictures[0]] * 20, []
+    with started(tmp_path / "log", "simulate", recipe_folder, *boards, "--out", tmp_path) as run:
+        assert wait_until(lambda: "pass" in (tmp_path / "log").read_text(), 120)
+        nodes = psutil.Process(run.pid).children(recursive=True)
+        segments = shared_memory(nodes)
+        with (
+            CellClient(read_cell_file(tmp_path / "virtual_cell.yaml").ros) as client,
+            listening(client, FrameTag, "camera/tag", frames.append),
+        ):
+            assert wait_until(lambda: any(tag.light == "red" for tag in frames), 60)
+            run.send_signal(stop)
+        assert run.wait(60) == (130 if stop == signal.SIGINT else -stop)
+    assert len(nodes) == 9 and segments
+    assert wait_until(lambda: not alive(nodes), 0 if stop == signal.SIGINT else 30)
+    # A killed command cannot free its own segment.
+    assert sum(path.exists() for path in segments) <= (stop == signal.SIGKILL)
+    if stop == signal.SIGINT:
+        assert "stage still, lights off" in (tmp_path / "nodes.log").read_text()
+        assert "Traceback" not in (tmp_path / "log").read_text()
+
+
+def test_a_cell_and_its_inference_run_apart_and_nothing_moves_before_a_reset(
+    describe, pictures, tmp_path
+):
+    describe(tmp_path, cell={"reset_on_start": False}, ros={"elsewhere": ["siamese"]})
+    file, log = tmp_path / "cell.yaml", tmp_path / "log"
+    with (
+        started(tmp_path / "inference", "up", file, "--inference"),
+        started(log, "up", file) as cell,
+    ):
+        assert wait_until(lambda: "Nothing moves" in log.read_text(), 120)
+        early = aoi("scan", file, "SN-1", "--lay", pictures[0], "--json")
+        assert early.status == 2 and "waiting for a reset" in early.results[0]["reason"]
+        assert aoi("reset", file).status == 0
+        assert aoi("scan", file, "SN-1", "--json").verdicts == ["pass"]
+    assert cell.returncode == 0
+
+
+def test_an_absent_device_stops_the_cell_with_its_name(describe, tmp_path):
+    describe(tmp_path, camera={"serial": "40012345"})
+    run = aoi("up", tmp_path / "cell.yaml", timeout_s=120)
+    assert run.status == 2
+    assert run.stderr.splitlines()[-1].startswith("aoi: camera (40012345): not found")
