@@ -19,6 +19,12 @@ def test_crops_that_are_framed_differently_can_fail_but_not_pass(good_board, mod
         compare_pair("b", golden, image[:500, :340], model)
 
 
+def test_the_crop_of_a_reversed_part_is_not_turned_back(good_board, model):
+    crop = good_board.image[300:600, 300:600].copy()
+    with pytest.raises(NotInspectable, match="does not show"):
+        compare_pair("b", recipe_of(crop), crop[::-1, ::-1].copy(), model)
+
+
 def test_a_nearly_empty_pair_is_registered_without_features(model):
     y, x = np.indices((400, 400, 3))[:2]
     golden, image = (np.uint8(np.hypot(x - 200, y - row) > 90) * 255 for row in (250, 254))

@@ -41,7 +41,8 @@ UNINSPECTABLE = {
     "a strip short": (lambda image: image[:-30], "only part"),
     "mirrored": (lambda image: np.ascontiguousarray(image[:, ::-1]), "does not show"),
     "covered": (lambda image: covered(image, Box(700, 0, 1280, 1040)), "uncovered"),
-    "out of focus": (lambda image: blurred(image, 4), "blurred"),
+    "out of focus": (lambda image: blurred(image, 2.2), "blurred"),
+    "coarse": (lambda image: cv2.resize(image, (512, 416)), "40% of the taught resolution"),
     "no red": (lambda image: image * np.uint8([0, 1, 1]), "red is at"),
     "another": (lambda _: Renderer(random_design(22, (32, 26))).assembled(0).image, "not show"),
 }
@@ -58,6 +59,7 @@ def test_a_good_board_passes_and_defects_keep_their_places(
 ):
     good, bad = (inspector.inspect("b", HARMLESS[change](b.image)) for b in (good_board, bad_board))
     assert (good.verdict, bad.verdict) == ("pass", "fail")
+    assert bool(good.notes) == (change == "grey")
     assert 0 < good.score < 0.5 <= bad.score
     truth, calls = [d.box for d in bad_board.defects], [d.box for d in bad.defects]
     assert (missed(truth, calls), stray(truth, calls)) == ([], [])

@@ -1,3 +1,4 @@
+import os
 import struct
 import zlib
 
@@ -78,6 +79,22 @@ def test_floating_point_pixels_are_refused(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", PICTURE[..., 0].astype(np.float32))
     with pytest.raises(BadInput, match="float32"):
         read_image(tmp_path / "a.tif")
+
+
+def test_tiffs_that_would_be_read_wrongly_or_in_part_are_refused(tmp_path):
+    planes = PICTURE.transpose(2, 0, 1).astype(np.uint16) * 257
+    tifffile.imwrite(tmp_path / "planes.tif", planes, photometric="rgb", planarconfig="separate")
+    with pytest.raises(BadInput, match="interleaved"):
+        read_image(tmp_path / "planes.tif")
+    tifffile.imwrite(tmp_path / "pages.tif", np.stack([PICTURE] * 2), photometric="rgb")
+    with pytest.raises(BadInput, match="several pictures"):
+        read_image(tmp_path / "pages.tif")
+
+
+def test_a_pipe_is_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "a.png")
+    with pytest.raises(BadInput, match="not a regular file"):
+        read_image(tmp_path / "a.png")
 
 
 def test_a_huge_picture_is_refused_by_its_header(tmp_path):

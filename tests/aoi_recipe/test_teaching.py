@@ -1,6 +1,9 @@
+import re
+
 import numpy as np
 import pytest
 
+from aoi_cell.inspection import PictureInspector
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box, rotation
 from aoi_core.images import without_colour, write_image
@@ -43,6 +46,31 @@ def test_pose_and_light_are_evened_out_and_only_true_variation_is_learned(tmp_pa
 def test_a_picture_that_cannot_be_taught_is_named(tmp_path, second, cause):
     with pytest.raises(BadInput, match=rf"1\.png: .*{cause}"):
         teach(saved(tmp_path, speckle(500, 400), second))
+
+
+@pytest.mark.parametrize("good_boards", [1, 4])
+def test_a_defect_on_one_taught_board_is_named_and_not_learned(tmp_path, model, good_boards):
+    good, warnings = speckle(500, 400), []
+    bad = good.copy()
+    bad[100:112, 200:212] = 250
+    recipe = teach(saved(tmp_path, *[good] * good_boards, bad), warn=warnings.append)
+    assert len(warnings) == 1
+    assert re.search(rf"{good_boards}\.png is unlike .* \(20\d, 10\d\)", warnings[0])
+    inspector = PictureInspector(recipe, model)
+    assert [inspector.inspect("b", image).verdict for image in (good, bad)] == ["pass", "fail"]
+
+
+def test_normal_variation_is_not_odd(good_files):
+    warnings = []
+    teach(good_files, warn=warnings.append)
+    assert warnings == []
+
+
+def test_the_outline_takes_in_thin_pins_and_faint_traces(good_board):
+    photo = np.pad(good_board.image, ((300, 300), (300, 300), (0, 0)), constant_values=90)
+    photo[100:300, 800:804] = 200
+    photo[700:712, 60:300] = 112
+    assert Box.around(find_outline(photo))[:2] == pytest.approx((60, 100), abs=15)
 
 
 def test_the_limits_are_checked_before_any_file_is_read(tmp_path):

@@ -1,5 +1,7 @@
 """The commands that run a graph, as processes."""
 
+import os
+import shutil
 import signal
 import subprocess
 from contextlib import contextmanager
@@ -8,12 +10,14 @@ from pathlib import Path
 import psutil
 import pytest
 from aoi_interfaces.msg import FrameTag
+from rcl_interfaces.msg import Log
 
 from aoi_bringup.cell_file import read_cell_file
 from aoi_bringup.ros.client import CellClient
+from aoi_core.images import write_image
 from aoi_core.ros.calls import wait_until
 from tests.support.command import AOI, aoi
-from tests.support.graph import listening
+from tests.support.graph import is_still_and_dark, listening
 
 
 @contextmanager
@@ -36,6 +40,19 @@ def shared_memory(processes):
     return [path for path in paths if path.match("/dev/shm/fastrtps_" + "?" * 16)]
 
 
+def frames_after_interrupting(ros, folder, *arguments):
+    frames = []
+    with CellClient(ros) as client, listening(client, FrameTag, "camera/tag", frames.append):
+        with started(folder / "interrupted", *arguments) as command:
+            assert wait_until(lambda: frames, 60)
+            command.send_signal(signal.SIGINT)
+            assert command.wait(60) == 130
+        before = len(frames)
+        assert is_still_and_dark(client)
+        wait_until(lambda: len(frames) > before + 1, 2)
+    return len(frames) - before
+
+
 def test_the_demo_finds_what_it_drew_and_reports_it(tmp_path):
     run = aoi("demo", "--boards", 2, "--out", tmp_path / "演示", "--json")
     assert (run.status, run.verdicts) == (0, ["fail", "pass"])
@@ -45,16 +62,20 @@ def test_the_demo_finds_what_it_drew_and_reports_it(tmp_path):
     assert page.count("data:image/png") == 3 * len(run.results[0]["defects"])
 
 
-def test_simulate_goes_on_past_an_unreadable_picture(recipe_folder, pictures):
-    run = aoi("simulate", recipe_folder, pictures[1], "absent.png", pictures[0], "--json")
-    assert (run.status, run.verdicts) == (2, ["fail", "error", "pass"])
+def test_simulate_goes_on_past_bad_pictures(recipe_folder, pictures, good_board, tmp_path):
+    partial, latin_1 = tmp_path / "partial.png", tmp_path / os.fsdecode(b"caf\xe9 100%41.png")
+    write_image(partial, good_board.image[:, :-40])
+    write_image(latin_1, good_board.image)
+    run = aoi("simulate", recipe_folder, pictures[1], "absent.png", partial, latin_1, "--json")
+    assert (run.status, run.verdicts) == (2, ["fail", "error", "error", "pass"])
+    assert "only part of the board" in run.results[2]["reason"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
 def test_stopping_mid_scan_leaves_nothing_moving_lit_or_running(
     recipe_folder, pictures, tmp_path, stop
 ):
-    boards, frames = [pictures[0]] * 20, []
+    boards, frames, said = [pictures[0]] * 20, [], []
     with started(tmp_path / "log", "simulate", recipe_folder, *boards, "--out", tmp_path) as run:
         assert wait_until(lambda: "pass" in (tmp_path / "log").read_text(), 120)
         nodes = psutil.Process(run.pid).children(recursive=True)
@@ -62,17 +83,17 @@ def test_stopping_mid_scan_leaves_nothing_moving_lit_or_running(
         with (
             CellClient(read_cell_file(tmp_path / "virtual_cell.yaml").ros) as client,
             listening(client, FrameTag, "camera/tag", frames.append),
+            listening(client, Log, "/rosout", lambda line: said.append(line.msg)),
         ):
-            assert wait_until(lambda: any(tag.light == "red" for tag in frames), 60)
+            assert wait_until(lambda: len(frames) > 9 and frames[-1].light == "red", 60)
             run.send_signal(stop)
+            assert wait_until(lambda: "stage still, lights off" in said, 60), said
         assert run.wait(60) == (130 if stop == signal.SIGINT else -stop)
     assert len(nodes) == 9 and segments
     assert wait_until(lambda: not alive(nodes), 0 if stop == signal.SIGINT else 30)
     # A killed command cannot free its own segment.
     assert sum(path.exists() for path in segments) <= (stop == signal.SIGKILL)
-    if stop == signal.SIGINT:
-        assert "stage still, lights off" in (tmp_path / "nodes.log").read_text()
-        assert "Traceback" not in (tmp_path / "log").read_text()
+    assert "Traceback" not in (tmp_path / "log").read_text()
 
 
 def test_a_cell_and_its_inference_run_apart_and_nothing_moves_before_a_reset(
@@ -87,8 +108,13 @@ def test_a_cell_and_its_inference_run_apart_and_nothing_moves_before_a_reset(
         assert wait_until(lambda: "Nothing moves" in log.read_text(), 120)
         early = aoi("scan", file, "SN-1", "--lay", pictures[0], "--json")
         assert early.status == 2 and "waiting for a reset" in early.results[0]["reason"]
+        assert frames_after_interrupting(read_cell_file(file).ros, tmp_path, "reset", file) <= 1
         assert aoi("reset", file).status == 0
         assert aoi("scan", file, "SN-1", "--json").verdicts == ["pass"]
+        (tmp_path / "other").mkdir()
+        other = shutil.copy(file, tmp_path / "other")
+        assert "was not started from" in aoi("scan", other, "SN-2", "--json").results[0]["reason"]
+        assert "already running" in aoi("up", other, timeout_s=60).stderr
     assert cell.returncode == 0
 
 

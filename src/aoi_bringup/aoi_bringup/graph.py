@@ -1,11 +1,13 @@
 """The one description of the node graph, for `aoi up` and for the launch files."""
 
+import hashlib
 import json
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from aoi_bringup.cell_file import CellFile, RosSettings
+from aoi_cell.config import IDENTITY_VARIABLE
 from aoi_core.schema import Schema
 from aoi_core.transport import NETWORK_VARIABLE
 from aoi_inference.config import SiameseConfig
@@ -38,11 +40,13 @@ class Graph:
     nodes: tuple[NodeSpec, ...]
     folder: Path
     """The nodes' working folder, from which relative paths count."""
+    identity: str = ""
 
     @property
     def environment(self) -> dict[str, str]:
         # The arrays are too small for BLAS threads, which would spin on shared cores.
         variables = {NETWORK_VARIABLE: self.ros.network, "OPENBLAS_NUM_THREADS": "1"}
+        variables[IDENTITY_VARIABLE] = self.identity
         if self.ros.domain_id is not None:
             variables["ROS_DOMAIN_ID"] = str(self.ros.domain_id)
         return variables
@@ -62,7 +66,10 @@ def cell_graph(cell: CellFile, folder: Path) -> Graph:
     if cell.virtual:
         nodes.append(NodeSpec("virtual_cell", "aoi_sim", virtual_machine(cell)))
     here = tuple(node for node in nodes if node.name not in cell.ros.elsewhere)
-    return Graph(cell.ros, here, folder.absolute())
+    # On another machine, a copy of the file stands for the same cell.
+    place = "" if cell.ros.network == "subnet" else ascii(folder.resolve())
+    identity = hashlib.sha256((place + cell.model_dump_json()).encode()).hexdigest()[:12]
+    return Graph(cell.ros, here, folder.absolute(), identity)
 
 
 def inference_graph(ros: RosSettings, siamese: SiameseConfig, folder: Path) -> Graph:

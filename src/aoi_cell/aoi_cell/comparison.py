@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from aoi_cell.evidence import PairModel
-from aoi_cell.inspection import PictureInspector
+from aoi_cell.inspection import SMALLEST_BOARD_PX, PictureInspector
 from aoi_core.geometry import Array, Box, apply
 from aoi_core.results import Result
 from aoi_recipe.recipe import Recipe
@@ -18,14 +18,16 @@ MIN_SHARED = 0.7
 
 def compare_pair(board: str, golden: Recipe, image: Array, model: PairModel) -> Result:
     """Two crops are seldom framed alike. What they share can fail the pair, but never pass it."""
+    # Turning the crop of a reversed part back would hide the defect.
+    turn_deg = 20 if golden.board.area < SMALLEST_BOARD_PX else 180
     try:
-        return PictureInspector(golden, model).inspect(board, image)
+        return PictureInspector(golden, model, max_turn_deg=turn_deg).inspect(board, image)
     except CutOff:
         shared = _shared(golden, image)
         if shared.area < MIN_SHARED * golden.board.area:
             raise
         part = recipe_of(np.ascontiguousarray(golden.golden[shared.slices]))
-        result = PictureInspector(part, model).inspect(board, image)
+        result = PictureInspector(part, model, max_turn_deg=turn_deg).inspect(board, image)
         if not result.defects:
             raise
     defects = [replace(defect, box=defect.box.moved(*shared[:2])) for defect in result.defects]

@@ -6,6 +6,9 @@ from pydantic import Field
 
 from aoi_core.schema import Schema
 
+IDENTITY_VARIABLE = "AOI_CELL_IDENTITY"
+"""The cell shows this variable in its diagnostics, so that a client can tell it from another."""
+
 
 class CellConfig(Schema):
     um_per_px: float = Field(gt=0, le=1000)

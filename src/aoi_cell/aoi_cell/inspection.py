@@ -83,18 +83,19 @@ class Inspection:
 class PictureInspector:
     """Inspects whole pictures, without the graph."""
 
-    def __init__(self, recipe: Recipe, model: PairModel) -> None:
+    def __init__(self, recipe: Recipe, model: PairModel, *, max_turn_deg: float = 180) -> None:
         self._recipe, self._model = recipe, model
-        self._registrar = Registrar(recipe.golden)
+        self._registrar = Registrar(recipe.golden, max_turn_deg=max_turn_deg)
 
     def inspect(self, board: str, image: Array) -> Result:
-        recipe = self._recipe
+        recipe, notes = self._recipe, list[str]()
         image_from_board = self._registrar.locate(image)
         if is_grey(recipe.golden):
             image = without_colour(image)
         elif is_grey(image):
             recipe = replace(recipe, golden=without_colour(recipe.golden))
+            notes.append("the picture is grey, so its colours were not inspected")
         inspection = Inspection(recipe, self._model)
         for core in recipe.board.tiles(TILE_PX):
             inspection.add(image, image_from_board, core, search_px=self._registrar.error_px)
-        return inspection.result(board)
+        return replace(inspection.result(board), notes=tuple(notes))

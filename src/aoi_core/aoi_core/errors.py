@@ -1,5 +1,7 @@
 """The ways in which the cell's work can go wrong. Messages name thing, cause and remedy."""
 
+from pathlib import Path
+
 
 class AoiError(Exception):
     """A foreseen failure, with a message fit for the user."""
@@ -27,3 +29,9 @@ class NotReady(AoiError):
 
 class Cancelled(AoiError):
     """The work was called off."""
+
+
+def check_is_file(path: Path) -> None:
+    """Reading a pipe or a device could wait for ever."""
+    if path.is_fifo() or path.is_char_device() or path.is_block_device():
+        raise BadInput(f"{path}: not a regular file")

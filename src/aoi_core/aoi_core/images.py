@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 from PIL import Image as PillowImage
 from PIL import UnidentifiedImageError
+from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, TiffImageFile
 
-from aoi_core.errors import BadInput
+from aoi_core.errors import BadInput, check_is_file
 from aoi_core.geometry import Array, Box, Transform, resizing, translation
 
 Light: TypeAlias = Literal["red", "green", "blue"]
@@ -27,11 +28,12 @@ PillowImage.MAX_IMAGE_PIXELS = None
 
 def read_image(path: Path) -> Array:
     """Read a file of any common depth and channel count as upright 8-bit RGB."""
+    check_is_file(path)
     try:
         with PillowImage.open(path) as header:
             _check_size(path, *header.size)
-            if header.mode == "F":
-                raise BadInput(f"{path}: float32 pixels are not supported; save 8 or 16 bits")
+            if isinstance(header, TiffImageFile):
+                _check_tiff(path, header)
         encoded = np.fromfile(path, np.uint8)
         pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
     except UnidentifiedImageError:
@@ -48,6 +50,19 @@ def read_image(path: Path) -> Array:
     if pixels.dtype != np.uint8:
         raise BadInput(f"{path}: {pixels.dtype} pixels are not supported; save 8 or 16 bits")
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
+
+
+def _check_tiff(path: Path, header: TiffImageFile) -> None:
+    """Refuse the kinds that OpenCV would read wrongly or in part."""
+    size, tags = header.size, header.tag_v2
+    if header.mode == "F":
+        raise BadInput(f"{path}: float32 pixels are not supported; save 8 or 16 bits")
+    if tags.get(PLANAR_CONFIGURATION) == 2 and max(tags.get(BITSPERSAMPLE, [1])) > 8:
+        raise BadInput(f"{path}: 16-bit colour planes are not supported; save it interleaved")
+    if header.is_animated:
+        header.seek(1)
+        if header.size == size:
+            raise BadInput(f"{path}: it holds several pictures; save each as a file of its own")
 
 
 def _check_size(path: Path, width: int, height: int) -> None:

@@ -32,6 +32,8 @@ class Result:
     defects: tuple[Defect, ...] = ()
     reason: str | None = None
     """Why the board could not be inspected."""
+    notes: tuple[str, ...] = ()
+    """What a person should know besides the verdict."""
 
     @classmethod
     def error(cls, board: str, reason: str) -> "Result":

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
-from aoi_core.errors import BadInput
+from aoi_core.errors import BadInput, check_is_file
 
 MAX_DOCUMENT_BYTES = 1_000_000
 
@@ -77,6 +77,7 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
+    check_is_file(path)
     try:
         if path.stat().st_size > MAX_DOCUMENT_BYTES:
             raise BadInput(f"{path}: over the limit of {MAX_DOCUMENT_BYTES // 10**6} MB")

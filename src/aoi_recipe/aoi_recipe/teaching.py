@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from aoi_core.errors import BadInput, NotInspectable
-from aoi_core.geometry import Array, Box
+from aoi_core.geometry import Array
 from aoi_core.images import is_grey, read_image, without_colour
 from aoi_recipe import screen
 from aoi_recipe.outline import find_outline
 from aoi_recipe.recipe import MAX_UM_PER_PX, MIN_UM_PER_PX, Recipe
+from aoi_recipe.variation import learn_variation
 from aoi_recipe.view import TILE_PX, take_view
 from aoi_stitching.anchors import choose_anchors
 from aoi_stitching.registration import Registrar, check_not_blank
 
 MAX_BOARDS = 50
-SURE_MARGIN = 2.0
 
 
 def recipe_of(golden: Array) -> Recipe:
@@ -32,6 +32,7 @@ def teach(
     *,
     um_per_px: float | None = None,
     on_step: Callable[[], object] = lambda: None,
+    warn: Callable[[str], object] = lambda _: None,
 ) -> Recipe:
     """`on_step` is called once per picture, and once more at the end."""
     if not 1 <= len(paths) <= MAX_BOARDS:
@@ -51,13 +52,20 @@ def teach(
                 on_step()
             spool.flush()
             boards = np.memmap(spool, np.uint8, "r", shape=(len(paths), *first.golden.shape))
-            golden, spread, sure_deviation = _statistics(boards)
+            learned = learn_variation(boards)
     except NotInspectable as error:
         raise BadInput(f"{path}: {error}") from None
+    for index, places in sorted(learned.odd_places.items()):
+        x, y = places[0]
+        warn(
+            f"{paths[index]} is unlike the other boards round ({x}, {y}). What is odd about it "
+            "was not learned; check that it is a good board."
+        )
+    golden, spread = learned.golden, learned.spread
     anchors = tuple(choose_anchors(golden, first.outline))
     on_step()
     names = tuple(path.name for path in paths)
-    return Recipe(golden, spread, first.outline, anchors, sure_deviation, um_per_px, names)
+    return Recipe(golden, spread, first.outline, anchors, learned.sure_deviation, um_per_px, names)
 
 
 def _aligned(image: Array, first: Recipe, registrar: Registrar) -> Array:
@@ -78,28 +86,3 @@ def _aligned(image: Array, first: Recipe, registrar: Registrar) -> Array:
         )
         aligned[core.slices] = view.found[core.within(view.region).slices]
     return aligned
-
-
-def _statistics(boards: Array) -> tuple[Array, Array, float]:
-    """The mean, the spread, and a deviation well beyond what a board left out of both reaches."""
-    count, board = len(boards), Box.of(boards[0])
-    golden, spread = np.array(boards[0]), np.zeros(boards.shape[1:], np.uint8)
-    worst = np.zeros(count)
-    for core in board.tiles(512) if count > 1 else []:
-        region = core.grown(8).intersection(board)
-        inner, crops = core.within(region).slices, boards[:, *region.slices]
-        stack = np.stack([screen.smoothed(crop) for crop in crops])
-        mean = stack.mean(axis=0)
-        squares = np.square(stack - mean).sum(axis=0)
-        golden[core.slices] = crops.mean(axis=0, dtype=np.float32)[inner].round()
-        spread[core.slices] = screen.spread_from(squares / (count - 1))[inner].round()
-        for index, found in enumerate(stack):
-            others = (mean * count - found) / (count - 1)
-            others_squares = squares - (found - mean) * (found - others)
-            others_spread = screen.spread_from(others_squares / max(count - 2, 1))
-            left_out = screen.deviation(found, others, others_spread)[inner].max()
-            worst[index] = max(worst[index], left_out)
-    # The lower median, so that one odd board among the good ones does not blunt the screen.
-    typical = np.sort(worst)[(count - 1) // 2]
-    sure = np.clip(SURE_MARGIN * typical, screen.SURE_DEVIATION, screen.MAX_SURE_DEVIATION)
-    return golden, spread, round(float(sure), 2)

@@ -21,7 +21,7 @@ FRAMING_PX = 8
 """This much of the golden image's edge may be out of a picture."""
 MIN_LIKENESS = 0.3
 MAX_GAIN = 2.5
-MAX_BLUR_PX = 2.5
+MAX_BLUR_PX = 1.7
 
 
 class CutOff(NotInspectable):
@@ -73,9 +73,7 @@ def take_view(
             image_from_board = refined
 
     seen = _seen(image, image_from_board, region)
-    needed = core.intersection(board.grown(-FRAMING_PX)).within(region).slices
-    if (on_board & ~seen)[needed].any():
-        raise CutOff(f"the picture shows only part of the board: it is cut off {place}")
+    _check_seen(on_board & ~seen, region, core.intersection(board.grown(-FRAMING_PX)))
     judged = np.zeros_like(seen)
     inner = board.grown(-RIM_PX).intersection(region).within(region).slices
     judged[inner] = seen[inner]
@@ -92,8 +90,20 @@ def take_view(
         raise NotInspectable(
             f"the picture is too blurred {place}; check the focus and the resolution"
         )
-    blur_px = float(np.clip(blur_px, -MAX_BLUR_PX, MAX_BLUR_PX))
+    blur_px = float(min(blur_px, MAX_BLUR_PX))
     return View(region, core, wanted, found, judged, on_board, blur_px, image_from_board)
+
+
+def check_whole(image: Array, image_from_board: Transform, board: Box, outline: Array) -> None:
+    """Raise `CutOff` unless all of the board is in the picture."""
+    for core in board.grown(-FRAMING_PX).tiles(TILE_PX):
+        _check_seen(outline_mask(outline, core) & ~_seen(image, image_from_board, core), core, core)
+
+
+def _check_seen(unseen: Array, region: Box, needed: Box) -> None:
+    if (missing := unseen[needed.within(region).slices]).any():
+        y, x = np.argwhere(missing).mean(axis=0) + needed[1::-1]
+        raise CutOff(f"the picture shows only part of the board: ({x:.0f}, {y:.0f}) is cut off")
 
 
 def _seen(image: Array, image_from_board: Transform, region: Box) -> Array:

@@ -115,6 +115,8 @@ class GrblStage:
     def stop(self) -> None:
         """From any thread: bring a move or homing to a halt, and wait for that."""
         self._stop.set()
+        # A move that was ordered just before may not have begun yet.
+        time.sleep(0.1)
         with self._busy:
             self._stop.clear()
 

@@ -8,7 +8,17 @@ import numpy as np
 
 from aoi_core.correlation import BLANK_LEVELS, detail, find_patch, likeness
 from aoi_core.errors import NotInspectable
-from aoi_core.geometry import Array, Box, Transform, affine, apply, resizing, scale_of, translation
+from aoi_core.geometry import (
+    Array,
+    Box,
+    Transform,
+    affine,
+    angle_of,
+    apply,
+    resizing,
+    scale_of,
+    translation,
+)
 from aoi_core.images import grey, resampled, shrunk
 
 WORKING_PX = 1280
@@ -16,6 +26,7 @@ CHECKING_PX = 512
 SURE, ENOUGH = 0.92, 0.35
 """Likenesses at which the search ends at once, and below which the picture is refused."""
 MIN_MATCHES = 10
+MIN_SCALE = 0.48
 
 
 def check_not_blank(image: Array) -> None:
@@ -24,7 +35,8 @@ def check_not_blank(image: Array) -> None:
 
 
 class Registrar:
-    def __init__(self, golden: Array) -> None:
+    def __init__(self, golden: Array, *, max_turn_deg: float = 180) -> None:
+        self._max_turn_deg = max_turn_deg
         self._board = Box.of(golden)
         self._small, self._small_from_board = shrunk(grey(golden), WORKING_PX)
         thumbnail, self._thumbnail_from_board = shrunk(grey(golden), CHECKING_PX)
@@ -51,7 +63,13 @@ class Registrar:
                 "the picture does not show the taught board; check the product, side and recipe"
             )
         # The simpler explanations come first, and win a near tie.
-        return next(c for c, s in zip(candidates, scores, strict=True) if s >= max(scores) - 0.002)
+        best = next(c for c, s in zip(candidates, scores, strict=True) if s >= max(scores) - 0.002)
+        if scale_of(best) < MIN_SCALE:
+            raise NotInspectable(
+                f"the picture has {scale_of(best):.0%} of the taught resolution, which would hide "
+                "small defects; take it closer, or teach at this scale"
+            )
+        return best
 
     def _likeness(self, small: Array, small_from_board: Transform) -> float:
         small_from_golden = small_from_board @ np.linalg.inv(self._small_from_board)
@@ -92,7 +110,7 @@ class Registrar:
     def _is_plausible(self, transform: Transform) -> bool:
         corners = Box.of(self._small).corners
         depths = corners @ transform[2, :2] + transform[2, 2]
-        if depths.min() < 0.3 * depths.max():
+        if depths.min() < 0.3 * depths.max() or abs(angle_of(transform)) > self._max_turn_deg:
             return False
         before, after = (
             cv2.contourArea(points.astype(np.float32), oriented=True)

@@ -30,6 +30,12 @@ def up(
     graph = (
         inference_graph(cell.ros, cell.siamese, folder) if inference else cell_graph(cell, folder)
     )
+    with CellClient(cell.ros) as client:
+        if not inference and client.running_identity(timeout_s=3) is not None:
+            raise BadInput(
+                f"a cell is already running in /{cell.ros.namespace}; "
+                "stop it, or give this one its own ros.namespace"
+            )
     with suppress(KeyboardInterrupt), Supervisor(graph) as supervisor:
         with CellClient(cell.ros) as client:
             client.wait_until_active(graph.nodes[0].name, START_S, supervisor.check)
@@ -52,10 +58,9 @@ def settings(as_json: JsonOption = False) -> None:
 
 def reset(cell_file: CellArgument, as_json: JsonOption = False) -> None:
     """Home the stage of a running cell, and measure its flat field and camera rotation."""
-    from aoi_bringup.cell_file import read_cell_file
-    from aoi_bringup.ros.client import CellClient
+    from aoi_bringup.ros.running import cell_started_from
 
-    with Output(as_json) as output, CellClient(read_cell_file(cell_file).ros) as client:
+    with Output(as_json) as output, cell_started_from(cell_file) as client:
         output.progress("Homing and calibrating")
         client.reset()
         output.say("The cell is ready.")
@@ -70,14 +75,14 @@ def scan(
 ) -> None:
     """Have a running cell inspect the board on its stage."""
     from aoi_bringup.cell_file import read_cell_file
-    from aoi_bringup.ros.client import CellClient
+    from aoi_bringup.ros.running import cell_started_from
 
     name = printable(board)
     with Output(as_json, boards=[name]) as output:
         cell = read_cell_file(cell_file)
         if lay and not cell.virtual:
             raise BadInput(f"{cell_file}: --lay needs a virtual cell")
-        with CellClient(cell.ros) as client:
+        with cell_started_from(cell_file) as client:
             if lay:
                 client.load_board(lay)
             folder = str(recipe.absolute()) if recipe else ""

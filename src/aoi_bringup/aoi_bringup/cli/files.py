@@ -20,16 +20,19 @@ def teach(
     as_json: JsonOption = False,
 ) -> None:
     """Make a recipe, or its next revision, from pictures of good boards."""
+    from aoi_core.geometry import Box
     from aoi_recipe import teaching
     from aoi_recipe.recipe import check_writable, save_recipe
 
     check_writable(recipe)
     with Output(as_json) as output:
         advance = output.counter("Teaching", len(images) + 1)
-        taught = teaching.teach(images, um_per_px=um_per_px, on_step=advance)
+        taught = teaching.teach(images, um_per_px=um_per_px, on_step=advance, warn=output.say)
         revision = save_recipe(taught, recipe)
         size = "x".join(map(str, taught.board.size))
         output.say(f"Taught {revision} from {len(images)} image(s) of {size} px.")
+        if (extent := Box.around(taught.outline)).area < 0.95 * taught.board.area:
+            output.say(f"The board lies within {tuple(extent)}; the rest need not be in a picture.")
         if len(taught.anchors) < 2:
             output.say("It has no two unmistakable patches, so a scan could not find this board.")
 

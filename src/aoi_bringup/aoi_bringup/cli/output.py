@@ -10,8 +10,6 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from aoi_core.errors import AoiError
-
 if TYPE_CHECKING:
     from aoi_core.results import Result
 
@@ -56,7 +54,7 @@ class Output:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, AoiError) and self._as_json:
+        if isinstance(error, Exception) and self._as_json:
             from aoi_core.results import Result
 
             for board in self._owed.copy():
@@ -89,6 +87,8 @@ class Output:
             print(json.dumps(result.as_json()), flush=True)
         else:
             self._row(result)
+        for note in result.notes:
+            self.say(f"{result.board}: {note}")
         self._bar.start()
 
     def _hide_bar(self) -> None:

@@ -38,6 +38,7 @@ def simulate(
     from aoi_core.images import is_grey, read_image
     from aoi_core.results import Result
     from aoi_recipe.recipe import current_revision, load_recipe
+    from aoi_recipe.view import check_whole
     from aoi_stitching.registration import Registrar
 
     with Output(as_json, boards=map(board_name, images)) as output, _work_folder(out) as folder:
@@ -54,6 +55,7 @@ def simulate(
                     image_from_board = registrar.locate(image)
                     if is_grey(image) and not is_grey(taught.golden):
                         raise NotInspectable("a grey picture has no colours to scan; use `inspect`")
+                    check_whole(image, image_from_board, taught.board, taught.outline)
                 except AoiError as error:
                     output.result(Result.error(name, str(error)))
                     continue

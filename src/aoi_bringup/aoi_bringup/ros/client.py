@@ -2,14 +2,16 @@
 
 import secrets
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote
 
 import rclpy
 from aoi_interfaces.action import InspectBoard
 from aoi_interfaces.srv import Command, LoadBoard
+from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
@@ -46,6 +48,7 @@ class CellClient:
         )
         self._inspect = ActionClient(node, InspectBoard, "inspect_board")
         self._reset = Remote(node, Command, "reset", owner="cell")
+        self._stop = Remote(node, Command, "stop", owner="cell")
         self._load = Remote(node, LoadBoard, "virtual_cell/load_board", owner="virtual cell")
         self._executor = SingleThreadedExecutor(context=self._context)
         self._executor.add_node(node)
@@ -69,16 +72,33 @@ class CellClient:
     def wait_until_active(self, name: str, timeout_s: float, check: Check = carry_on) -> None:
         Peer(self.node, name).wait_until_active(timeout_s, check)
 
+    def running_identity(self, timeout_s: float) -> str | None:
+        """The identity of the cell in this namespace; None if none is heard from in time."""
+        heard: list[str] = []
+        name = f"/{self._ros.namespace}/cell"
+
+        def note(array: DiagnosticArray) -> None:
+            values = [
+                item for status in array.status if status.name == name for item in status.values
+            ]
+            heard.extend(item.value for item in values if item.key == "identity")
+
+        subscription = self.node.create_subscription(DiagnosticArray, "/diagnostics", note, 50)
+        wait_until(lambda: heard, timeout_s, self._check)
+        self.node.destroy_subscription(subscription)
+        return heard[0] if heard else None
+
     def reset(self) -> None:
         self._find_cell()
-        self._reset(timeout_s=RESET_S, check=self._watching_the_cell())
+        with self._stopping_on_interrupt():
+            self._reset(timeout_s=RESET_S, check=self._watching_the_cell())
 
     def load_board(
         self, image: Path, *, heights: Path | None = None, image_from_board: Transform | None = None
     ) -> None:
-        fields: dict[str, Any] = {"image": str(image.absolute())}
+        fields: dict[str, Any] = {"image": quote(bytes(image.absolute()))}
         if heights:
-            fields["heights"] = str(heights.absolute())
+            fields["heights"] = quote(bytes(heights.absolute()))
         if image_from_board is not None:
             fields["image_from_board"] = image_from_board.ravel()
         self._find_cell()
@@ -94,24 +114,28 @@ class CellClient:
             progress(feedback.phase, feedback.windows_done, feedback.windows_total)
 
         self._find_cell()
-        sent = self._inspect.send_goal_async(
-            InspectBoard.Goal(board=board, recipe=recipe), feedback_callback=on_feedback
-        )
-        self._goal = wait_for(sent, what="cell", timeout_s=ANSWER_S, check=self._check)
-        ended = self._goal.get_result_async()
-        try:
+        with self._stopping_on_interrupt():
+            sent = self._inspect.send_goal_async(
+                InspectBoard.Goal(board=board, recipe=recipe), feedback_callback=on_feedback
+            )
+            self._goal = wait_for(sent, what="cell", timeout_s=ANSWER_S, check=self._check)
+            ended = self._goal.get_result_async()
             reply = wait_for(ended, what="cell", timeout_s=BOARD_S, check=self._watching_the_cell())
-        except KeyboardInterrupt:
-            self.cancel()
-            with suppress(AoiError):
-                wait_for(ended, what="cell", timeout_s=5, check=self._check)
-            raise
         return result_from(reply.result.result), reply.result.result.scan_id
 
     def cancel(self) -> None:
         """Call off the board in progress; it ends as `error`."""
         if self._goal:
             self._goal.cancel_goal_async()
+
+    @contextmanager
+    def _stopping_on_interrupt(self) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            with suppress(AoiError):
+                self._stop(timeout_s=5, check=self._check)
+            raise
 
     def _find_cell(self) -> None:
         if not wait_until(self._inspect.server_is_ready, ANSWER_S, self._check):

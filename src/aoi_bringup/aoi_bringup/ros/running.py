@@ -1,14 +1,15 @@
-"""A cell that this process starts, uses and stops."""
+"""A cell to use: one that is running already, or one that this process starts and stops."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from aoi_bringup.cell_file import CellFile
+from aoi_bringup.cell_file import CellFile, read_cell_file
 from aoi_bringup.graph import cell_graph
-from aoi_bringup.ros.client import CellClient
+from aoi_bringup.ros.client import ANSWER_S, CellClient
 from aoi_bringup.supervisor import Supervisor
+from aoi_core.errors import NotReady
 
 START_S = 180
 
@@ -17,6 +18,22 @@ START_S = 180
 class RunningCell:
     supervisor: Supervisor
     client: CellClient
+
+
+@contextmanager
+def cell_started_from(path: Path) -> Iterator[CellClient]:
+    """A client of the running cell, which must be the one that this file describes."""
+    graph = cell_graph(read_cell_file(path), path.parent)
+    with CellClient(graph.ros) as client:
+        identity = client.running_identity(ANSWER_S)
+        if identity is None:
+            raise NotReady(f"no cell is running in /{graph.ros.namespace}; start it with `aoi up`")
+        if identity != graph.identity:
+            raise NotReady(
+                f"the cell in /{graph.ros.namespace} was not started from {path} as it is now; "
+                "restart it, or give each cell its own ros.namespace"
+            )
+        yield client
 
 
 @contextmanager

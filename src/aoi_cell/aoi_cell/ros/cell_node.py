@@ -1,5 +1,6 @@
 """The cell node: one board at a time, and no verdict before it is on disk."""
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,11 +11,11 @@ from aoi_interfaces.msg import BoardResult, Fault
 from aoi_interfaces.srv import Command
 
 from aoi_camera.calibration import rotation_deg
-from aoi_cell.config import CellConfig
+from aoi_cell.config import IDENTITY_VARIABLE, CellConfig
 from aoi_cell.records import Provenance, Record, Records
 from aoi_cell.ros.cycle import Cycle
 from aoi_cell.ros.scanner import new_scan_id
-from aoi_core.errors import BadInput, NotReady
+from aoi_core.errors import BadInput, Cancelled, NotReady
 from aoi_core.results import Result
 from aoi_core.ros import qos
 from aoi_core.ros.actions import Goal, serve_action
@@ -35,9 +36,11 @@ class InspectionCellNode(CellNode[CellConfig]):
         self._cycle = Cycle(self, self.config)
         self._peers = [Peer(self, name) for name in PEERS]
         self._home = Remote(self, Command, "stage/home", owner="stage")
-        self._busy = threading.Lock()
+        self._halt = Remote(self, Command, "stage/stop", owner="stage")
+        self._busy, self._called_off = threading.Lock(), threading.Event()
         self._results = self.create_publisher(BoardResult, "result", qos.EVENTS)
         self.serve(Command, "reset", lambda *_: self._reset())
+        self.serve(Command, "stop", lambda *_: self._stop())
         serve_action(self, InspectBoard, "inspect_board", self._execute)
 
     def open(self) -> None:
@@ -57,9 +60,11 @@ class InspectionCellNode(CellNode[CellConfig]):
         self._records = self._calibration = None
 
     def details(self) -> dict[str, object]:
+        identity = {"identity": os.environ.get(IDENTITY_VARIABLE, "")}
         if not (calibration := self._calibration):
-            return {"state": "waiting for a reset"}
+            return {**identity, "state": "waiting for a reset"}
         return {
+            **identity,
             "state": "busy" if self._busy.locked() else "ready",
             "calibration": calibration.revision,
             "um_per_px": round(calibration.mm_per_px * 1000, 3),
@@ -70,16 +75,26 @@ class InspectionCellNode(CellNode[CellConfig]):
     def _alone(self) -> Iterator[None]:
         if not self._busy.acquire(blocking=False):
             raise NotReady("cell: busy with a board or a reset; wait for its result")
+        self._called_off.clear()
         try:
             yield
         finally:
             self._busy.release()
 
+    def _stop(self) -> None:
+        self._called_off.set()
+        self._halt(timeout_s=self.config.service_timeout_s)
+
+    def _check(self) -> None:
+        self.check_running()
+        if self._called_off.is_set():
+            raise Cancelled("cancelled on request")
+
     def _reset(self) -> None:
         with self._alone():
             self._calibration = None
-            self._home(timeout_s=self.config.homing_timeout_s, check=self.check_running)
-            self._calibration = self._cycle.calibrate(self.check_running)
+            self._home(timeout_s=self.config.homing_timeout_s, check=self._check)
+            self._calibration = self._cycle.calibrate(self._check)
 
     def _execute(self, goal: Goal) -> Any:
         provenance = Provenance(new_scan_id())
@@ -97,6 +112,10 @@ class InspectionCellNode(CellNode[CellConfig]):
                 InspectBoard.Feedback(phase=phase, windows_done=done, windows_total=total)
             )
 
+        def check() -> None:
+            goal.check()
+            self._check()
+
         board = goal.request.board
         provenance.recipe = goal.request.recipe or str(self.config.recipe or "")
         try:
@@ -108,7 +127,7 @@ class InspectionCellNode(CellNode[CellConfig]):
                     "cell: waiting for a reset; check that it is clear, then `aoi reset`"
                 )
             result = self._cycle.inspect(
-                board, self._calibration, provenance, progress=progress, check=goal.check
+                board, self._calibration, provenance, progress=progress, check=check
             )
         except Exception as error:
             fault = self.report(error)

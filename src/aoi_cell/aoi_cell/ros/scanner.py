@@ -53,7 +53,11 @@ class Scanner:
         if not wait_until(self._sequencer.server_is_ready, timeout_s, check):
             raise Overdue("sequencer: not found; check that it is running")
         sent = self._sequencer.send_goal_async(Scan.Goal(plan=plan))
-        goal = wait_for(sent, what="sequencer", timeout_s=timeout_s)
+        try:
+            goal = wait_for(sent, what="sequencer", timeout_s=timeout_s)
+        except Overdue:
+            sent.add_done_callback(lambda late: late.result().cancel_goal_async())
+            raise
         try:
             windows = self._feed.windows(plan, timeout_s=self._config.window_timeout_s, check=check)
             for index, image in windows:

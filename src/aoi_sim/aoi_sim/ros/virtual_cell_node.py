@@ -6,6 +6,7 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import cv2
 import numpy as np
@@ -59,8 +60,8 @@ class VirtualCellNode(CellNode[VirtualCellConfig]):
         return any(self.details().values())
 
     def _load_board(self, request: Any, reply: Any) -> None:
-        image = read_image(Path(request.image))
-        heights = _read_heights(Path(request.heights), image) if request.heights else None
+        image = read_image(_path(request.image))
+        heights = _read_heights(_path(request.heights), image) if request.heights else None
         with self._in_use:
             self._world.lay_board(
                 image, image_from_board=request.image_from_board.reshape(3, 3), height_um=heights
@@ -73,6 +74,10 @@ class VirtualCellNode(CellNode[VirtualCellConfig]):
             frame = self._world.optics.expose(view, rings, request.exposure_us, request.gain_db)
         write_image(self._frame_file, frame)
         reply.path = str(self._frame_file)
+
+
+def _path(quoted: str) -> Path:
+    return Path(unquote(quoted, errors="surrogateescape"))
 
 
 def _read_heights(path: Path, image: Array) -> Array:
