@@ -6,8 +6,10 @@ import pytest
 import torch
 
 from aoi_core.errors import BadInput
+from aoi_inference import fitting
+from aoi_inference.runtime import NETWORK
 from aoi_inference.siamese import training
-from aoi_inference.siamese.model import NETWORK, SHIPPED, SiameseModel
+from aoi_inference.siamese.model import SHIPPED, SiameseModel
 from aoi_inference.siamese.network import DefectProbability
 from aoi_sim.render.pairs import write_pairs
 from tests.support.scenes import speckle
@@ -62,7 +64,7 @@ def test_stopped_training_resumes_to_the_same_network(pairs, trained, tmp_path, 
         if step == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(training, "CHECKPOINT_EVERY", 2)
+    monkeypatch.setattr(fitting, "CHECKPOINT_EVERY", 2)
     with pytest.raises(KeyboardInterrupt):
         training.train(pairs, tmp_path / "model", steps=STEPS, on_step=stop_at_three)
     assert not (tmp_path / "model").exists()

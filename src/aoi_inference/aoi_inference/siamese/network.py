@@ -4,13 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from aoi_inference.fitting import convolution_block as _block
+
 ENCODER_WIDTHS = (12, 24, 40, 64)
 DECODER_WIDTHS = (64, 32, 16)
-
-
-def _block(inputs: int, outputs: int, *, kernel: int = 3) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
 def cosine_distance(a: Tensor, b: Tensor) -> Tensor:

@@ -1,76 +1,58 @@
 """Trains the Siamese network, resumably, and exports it as a model folder."""
 
-import math
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
 
 from aoi_core.errors import BadInput
-from aoi_core.revisions import digest, new_folder
-from aoi_core.schema import write_yaml
-from aoi_inference.siamese.model import MANIFEST, NETWORK, Manifest
+from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fit, write_model
 from aoi_inference.siamese.network import DefectProbability, SiameseNetwork
 from aoi_inference.siamese.samples import IGNORED, Pair, draw_sample, read_pairs
 
 BATCH = 16
 MARGIN = 0.5
-PEAK_LEARNING_RATE = 3e-3
-CHECKPOINT_EVERY = 250
 GOOD_PER_DEFECTIVE = 10
 """The screen hands the network many more good crops than defective ones."""
 
 
 def train(
-    data: Path,
-    model: Path,
-    *,
-    steps: int,
-    seed: int = 0,
-    on_step: Callable[[int, float], None] = lambda step, loss: None,
+    data: Path, model: Path, *, steps: int, seed: int = 0, on_step: OnStep = lambda *_: None
 ) -> SiameseNetwork:
     """Train on a folder of pairs and write `model`. Run again, it resumes where it stopped."""
-    if model.exists():
-        raise BadInput(f"{model}: already exists, and models are never overwritten")
+    check_new(model)
     pairs = read_pairs(data)
     fitting, validation = _split(pairs)
     torch.manual_seed(seed)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network = SiameseNetwork().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02)
-    checkpoint = model.with_name(f"{model.name}.{len(pairs)}-{steps}-{seed}.checkpoint")
-    for step in range(_resume(checkpoint, network, optimiser), steps):
-        rate = min(1, (step + 1) / 200) * (1 + math.cos(math.pi * step / steps)) / 2
-        optimiser.param_groups[0]["lr"] = PEAK_LEARNING_RATE * rate
+    network = SiameseNetwork()
+
+    def loss_at(step: int, device: torch.device) -> Tensor:
         golden, found, labels = (x.to(device) for x in _batch(fitting, [seed, 0, step]))
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
             logits, distance = network(*(x.permute(0, 3, 1, 2).float() for x in (golden, found)))
-        loss = siamese_loss(logits.float(), distance, labels)
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
-        if (step + 1) % CHECKPOINT_EVERY == 0:
-            _save(checkpoint, network, optimiser, step + 1)
-        on_step(step + 1, loss.item())
-    exported = DefectProbability(network.cpu()).eval()
-    threshold, scores = _validate(exported, validation, batches=min(600, max(4, steps // 10)))
-    with new_folder(model) as draft:
-        _export(exported, draft / NETWORK)
-        manifest = Manifest(
-            network_digest=digest([draft / NETWORK]),
+        return siamese_loss(logits.float(), distance, labels)
+
+    with checkpoint_for(model, len(pairs), steps, seed) as checkpoint:
+        fit(network, loss_at, steps=steps, checkpoint=checkpoint, on_step=on_step)
+        exported = DefectProbability(network).eval()
+        threshold, scores = _validate(exported, validation, batches=min(600, max(4, steps // 10)))
+        crop = torch.zeros((1, 64, 64, 3), dtype=torch.uint8)
+        write_model(
+            model,
+            exported,
+            inputs={"golden": crop, "found": crop.clone()},
+            outputs=["probability"],
+            free_axes=(0, 1, 2),
+            kind="siamese",
             threshold=threshold,
-            pairs=len(pairs),
+            samples=len(pairs),
             steps=steps,
             seed=seed,
             validation=scores,
         )
-        write_yaml(draft / MANIFEST, manifest)
-    checkpoint.unlink(missing_ok=True)
     return network
 
 
@@ -108,31 +90,6 @@ def _batch(pairs: Sequence[Pair], seed: list[int]) -> list[Tensor]:
     return [torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True)]
 
 
-def _save(path: Path, network: SiameseNetwork, optimiser: torch.optim.AdamW, step: int) -> None:
-    tensors = {"step": torch.tensor(step)}
-    tensors |= {f"network/{name}": value for name, value in network.state_dict().items()}
-    for index, state in optimiser.state_dict()["state"].items():
-        tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
-    draft = path.with_suffix(".draft")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    save_file({name: value.contiguous() for name, value in tensors.items()}, draft)
-    draft.replace(path)
-
-
-def _resume(path: Path, network: SiameseNetwork, optimiser: torch.optim.AdamW) -> int:
-    if not path.exists():
-        return 0
-    tensors = load_file(path)
-    network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
-    state = optimiser.state_dict()
-    for key, value in tensors.items():
-        if key.startswith("optimiser/"):
-            _, index, name = key.split("/")
-            state["state"].setdefault(int(index), {})[name] = value
-    optimiser.load_state_dict(state)
-    return int(tensors["step"])
-
-
 @torch.no_grad()
 def _validate(
     network: DefectProbability, pairs: Sequence[Pair], *, batches: int
@@ -156,20 +113,3 @@ def _validate(
     best = np.argmin(escapes + GOOD_PER_DEFECTIVE * false_calls)
     scores = {"escape_rate": escapes[best], "false_call_rate": false_calls[best]}
     return round(float(thresholds[best, 0]), 4), {k: round(float(v), 4) for k, v in scores.items()}
-
-
-def _export(network: DefectProbability, path: Path) -> None:
-    example = torch.zeros((1, 64, 64, 3), dtype=torch.uint8)
-    axes = {0: "crops", 1: "rows", 2: "columns"}
-    with warnings.catch_warnings(action="ignore"):
-        # The tracing exporter leaves no source paths in the file, and needs no more packages.
-        torch.onnx.export(
-            network,
-            (example, example.clone()),
-            path,
-            input_names=["golden", "found"],
-            output_names=["probability"],
-            dynamic_axes={"golden": axes, "found": axes, "probability": axes},
-            opset_version=17,
-            dynamo=False,
-        )

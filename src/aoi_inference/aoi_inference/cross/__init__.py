@@ -1,0 +1,1 @@
+"""The nine-point network, which finds a cross-hair roughly."""

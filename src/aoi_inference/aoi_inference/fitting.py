@@ -1,0 +1,116 @@
+"""What training any of the networks takes: a resumable loop, and writing the model's folder."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
+
+from aoi_core.errors import BadInput
+from aoi_core.revisions import digest, new_folder
+from aoi_core.schema import write_yaml
+from aoi_inference.runtime import MANIFEST, NETWORK, Manifest
+
+PEAK_LEARNING_RATE = 3e-3
+CHECKPOINT_EVERY = 250
+OnStep = Callable[[int, float], object]
+
+
+def convolution_block(
+    inputs: int, outputs: int, *, stride: int = 1, dilation: int = 1
+) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def check_new(model: Path) -> None:
+    if model.exists():
+        raise BadInput(f"{model}: already exists, and models are never overwritten")
+
+
+@contextmanager
+def checkpoint_for(model: Path, *settings: object) -> Iterator[Path]:
+    """A file beside the model that only the same settings resume from; gone once all is done."""
+    path = model.with_name(f"{model.name}.{'-'.join(map(str, settings))}.checkpoint")
+    yield path
+    path.unlink(missing_ok=True)
+
+
+def fit(
+    network: nn.Module,
+    loss_at: Callable[[int, torch.device], Tensor],
+    *,
+    steps: int,
+    checkpoint: Path,
+    on_step: OnStep,
+) -> None:
+    """`loss_at` must depend on the step alone, for a resumed run to equal an unbroken one."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02)
+    for step in range(_resume(checkpoint, network, optimiser), steps):
+        rate = min(1, (step + 1) / 200) * (1 + math.cos(math.pi * step / steps)) / 2
+        optimiser.param_groups[0]["lr"] = PEAK_LEARNING_RATE * rate
+        loss = loss_at(step, device)
+        optimiser.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        optimiser.step()
+        if (step + 1) % CHECKPOINT_EVERY == 0:
+            _save(checkpoint, network, optimiser, step + 1)
+        on_step(step + 1, loss.item())
+    network.cpu().eval()
+
+
+def write_model(
+    folder: Path,
+    network: nn.Module,
+    *,
+    inputs: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    free_axes: Sequence[int],
+    **about: Any,
+) -> None:
+    """`about` fills the manifest."""
+    with new_folder(folder) as draft, warnings.catch_warnings(action="ignore"):
+        # The tracing exporter leaves no source paths in the file, and needs no more packages.
+        torch.onnx.export(
+            network,
+            tuple(inputs.values()),
+            draft / NETWORK,
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes={name: list(free_axes) for name in (*inputs, *outputs)},
+            opset_version=17,
+            dynamo=False,
+        )
+        write_yaml(draft / MANIFEST, Manifest(network_digest=digest([draft / NETWORK]), **about))
+
+
+def _save(path: Path, network: nn.Module, optimiser: torch.optim.AdamW, step: int) -> None:
+    tensors = {"step": torch.tensor(step)}
+    tensors |= {f"network/{name}": value for name, value in network.state_dict().items()}
+    for index, state in optimiser.state_dict()["state"].items():
+        tensors |= {f"optimiser/{index}/{name}": value for name, value in state.items()}
+    draft = path.with_suffix(".draft")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_file({name: value.contiguous() for name, value in tensors.items()}, draft)
+    draft.replace(path)
+
+
+def _resume(path: Path, network: nn.Module, optimiser: torch.optim.AdamW) -> int:
+    if not path.exists():
+        return 0
+    tensors = load_file(path)
+    network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
+    state = optimiser.state_dict()
+    for key, value in tensors.items():
+        if key.startswith("optimiser/"):
+            _, index, name = key.split("/")
+            state["state"].setdefault(int(index), {})[name] = value
+    optimiser.load_state_dict(state)
+    return int(tensors["step"])
