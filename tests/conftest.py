@@ -1,5 +1,8 @@
 import os
 
+# As in the `aoi` command: BLAS threads only slow these small arrays down.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 from hypothesis import settings
 

@@ -26,7 +26,7 @@ def test_the_example_is_a_real_cell_on_localhost():
         *("camera", "light", "stage", "sequencer", "composer", "stitcher", "siamese", "cell")
     }
     assert graph.environment["AOI_NETWORK"] == "localhost"
-    assert not cell.cell.reset_on_start
+    assert cell.cell.on_start == "wait"
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -1,8 +1,13 @@
+from pathlib import Path
+
 import pytest
+from PIL import Image
 
 from aoi_core.images import write_image
 from tests.support.command import aoi, boxes_of
 from tests.support.edits import missed
+
+MARKS = ("--mark", "disc:70,70", "--mark", "Disc: 1210, 970")
 
 
 @pytest.fixture(scope="module")
@@ -16,7 +21,7 @@ def files(tmp_path_factory, good_board, bad_board):
 
 
 def test_teach_then_inspect_passes_a_good_board(good_files, files, tmp_path):
-    taught = aoi("teach", tmp_path / "配方", *good_files, "--json")
+    taught = aoi("teach", tmp_path / "配方", *good_files, *MARKS, "--json")
     assert (taught.status, taught.stdout) == (0, "")
     run = aoi("inspect", tmp_path / "配方", files[0])
     assert run.status == 0
@@ -58,6 +63,18 @@ def test_a_failed_teaching_writes_nothing_and_spares_the_pictures(files, tmp_pat
     assert not list(tmp_path.iterdir())
     forgot_the_recipe = aoi("teach", good, bad)
     assert forgot_the_recipe.status == 2 and "is a file" in forgot_the_recipe.stderr
+
+
+def test_a_mark_that_is_not_there_is_named(files, tmp_path):
+    run = aoi("teach", tmp_path / "recipe", files[0], *MARKS[:3], "cross:70,70")
+    assert run.status == 2 and "no cross at (70, 70)" in run.stderr
+
+
+def test_the_target_is_drawn_at_its_size(tmp_path):
+    example = Path(__file__).parents[2] / "src" / "aoi_bringup" / "config" / "cell.yaml"
+    assert aoi("target", example, tmp_path / "target.png").status == 0
+    with Image.open(tmp_path / "target.png") as target:
+        assert target.width / target.info["dpi"][0] * 25.4 == pytest.approx(42 * 3, rel=1e-4)
 
 
 def test_up_names_a_wrong_key(tmp_path):

@@ -20,6 +20,12 @@ def covered(image, box, level=0):
     return image
 
 
+def warped(image):
+    y, x = np.indices(image.shape[:2], np.float32)
+    bent = x + 3 * np.sin(y / 330), y + 3 * np.cos(x / 400)
+    return cv2.remap(image, *bent, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+
+
 def as_jpeg(image):
     return cv2.imdecode(cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 90])[1], 1)
 
@@ -33,6 +39,7 @@ HARMLESS = {
     "softer": lambda image: blurred(image, 1.0),
     "larger": lambda image: cv2.resize(image, None, fx=1.3, fy=1.3, interpolation=cv2.INTER_CUBIC),
     "grey": without_colour,
+    "warped": warped,
     "compressed": as_jpeg,
 }
 UNINSPECTABLE = {
@@ -59,7 +66,7 @@ def test_a_good_board_passes_and_defects_keep_their_places(
 ):
     good, bad = (inspector.inspect("b", HARMLESS[change](b.image)) for b in (good_board, bad_board))
     assert (good.verdict, bad.verdict) == ("pass", "fail")
-    assert bool(good.notes) == (change == "grey")
+    assert bool(good.notes) == (change in ("grey", "upside down"))
     assert 0 < good.score < 0.5 <= bad.score
     truth, calls = [d.box for d in bad_board.defects], [d.box for d in bad.defects]
     assert (missed(truth, calls), stray(truth, calls)) == ([], [])

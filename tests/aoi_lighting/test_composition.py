@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from aoi_core.calibration import Calibration, Corrector, Lens
 from aoi_core.errors import BadInput, Overdue
+from aoi_core.geometry import Box
 from aoi_core.images import LIGHTS
 from aoi_lighting.composition import ScanComposer
 
@@ -39,13 +42,16 @@ def test_every_lost_frame_is_named_and_its_window_is_never_composed(lost):
         assert f"window {window + 1}" in str(outcomes[window])
 
 
-def test_the_flat_field_multiplies_each_ring_and_saturates():
+@pytest.mark.parametrize("width", [60, 61])
+def test_dark_and_flat_field_correct_frames_of_the_calibrated_size(width):
+    lens = Lens(Box(0, 0, 60, 40), 1e4, np.zeros(5), np.eye(3), np.tile([1, 0, 0], (3, 1)))
+    dark, gain = (np.full((4, 6, 3), value, np.float32) for value in (10, (0.5, 2, 3)))
     composer = ScanComposer(timeout_s=60)
-    composer.open(np.full((2, 2, 3), (0.5, 2, 3), np.float32))
+    composer.open(Corrector(Calibration(lens, (), dark, gain, np.eye(3), np.zeros(2))))
     for light in LIGHTS:
-        composer.add(0, light, np.full((4, 6), 100, np.uint8))
-    [(_, image)] = composer.finished()
-    assert (image == (50, 200, 255)).all()
+        composer.add(0, light, np.full((40, width), 110, np.uint8))
+    [(_, outcome)] = composer.finished()
+    assert (outcome == (50, 200, 255)).all() if width == 60 else isinstance(outcome, BadInput)
 
 
 def test_frames_of_different_sizes_are_an_error():

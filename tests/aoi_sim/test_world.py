@@ -17,18 +17,20 @@ def test_a_board_never_lies_the_same_way_twice_but_a_seed_repeats_it(recipe):
 
 def test_a_frame_follows_light_exposure_and_gain_and_falls_off_in_the_corners():
     optics = Optics(Box(0, 0, 320, 256), np.random.default_rng(0))
-    view = np.full((256, 320, 3), 100, np.uint8)
+    view = np.full((*optics.scene.size[::-1], 3), 100, np.uint8)
     frame = optics.expose(view, (100, 0, 0), 2000, 0)
     assert frame[:20, :20].mean() < 0.9 * frame[118:138, 150:170].mean()
     assert optics.expose(view, (50, 0, 0), 2000, 6).mean() == pytest.approx(frame.mean(), abs=1)
     assert optics.expose(view, (100, 0, 0), 1000, 0).mean() == pytest.approx(
-        frame.mean() / 2, abs=1
+        (frame.mean() + optics.dark_level) / 2, abs=1
     )
-    assert optics.expose(view, (0, 0, 0), 2000, 0).mean() < 1
+    assert optics.expose(view, (0, 0, 0), 2000, 0).mean() == pytest.approx(
+        optics.dark_level, abs=0.1
+    )
 
 
 def test_a_tall_part_leans_away_from_the_axis():
-    optics = Optics(Box(0, 0, 1001, 301), np.random.default_rng(0))
+    optics = Optics(Box(0, 0, 905, 205), np.random.default_rng(0))
     view, heights = np.zeros((301, 1001), np.uint8), np.zeros((301, 1001), np.uint16)
     view[:, 895:906], heights[:, 860:940] = 255, 3000
     seen = optics.with_parallax(view, heights)[150]

@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from aoi_core.errors import NotInspectable
-from aoi_core.geometry import Box, affine, apply, rotation, translation
+from aoi_core.geometry import Box, apply, rotation, translation
 from aoi_stitching.alignment import refine
-from aoi_stitching.anchors import choose_anchors, fit_pose
+from aoi_stitching.anchors import choose_anchors, fit_anchors
 from aoi_stitching.registration import Registrar
 from tests.support.scenes import ball_grid, speckle
 
@@ -31,13 +31,23 @@ def test_refinement_reaches_a_tenth_of_a_pixel_beside_a_defect(dx, dy, degrees):
     spoiled[100:200, 100:200] = golden[104:204, 103:203]
     true = translation(dx, dy) @ rotation(degrees, about=region.centre)
     picture = cv2.warpPerspective(spoiled, true, (500, 460), flags=cv2.INTER_CUBIC)
-    assert miss_px(refine(picture, np.eye(3), golden, region, search_px=24), true, region) < 0.1
+    assert (
+        miss_px(
+            refine(picture, np.eye(3), golden, region, search_px=24).image_from_board, true, region
+        )
+        < 0.1
+    )
 
 
 def test_refinement_does_not_jump_a_pitch_on_a_ball_grid():
     golden, region, true = ball_grid(500, 460), Box(40, 40, 460, 420), translation(2, -1)
     picture = cv2.warpPerspective(golden, true, (500, 460))
-    assert miss_px(refine(picture, np.eye(3), golden, region, search_px=24), true, region) < 0.3
+    assert (
+        miss_px(
+            refine(picture, np.eye(3), golden, region, search_px=24).image_from_board, true, region
+        )
+        < 0.3
+    )
 
 
 def test_a_pattern_that_repeats_gives_no_anchors():
@@ -45,13 +55,21 @@ def test_a_pattern_that_repeats_gives_no_anchors():
     assert choose_anchors(golden, Box.of(golden).corners) == []
 
 
-@given(st.floats(-5, 5), st.floats(-200, 200), st.floats(-200, 200))
-def test_two_anchors_give_the_pose(degrees, dx, dy):
-    nominal = affine([[0.025, 0], [0, -0.025]], (-200, -80))
-    true, anchors = nominal @ translation(dx, dy) @ rotation(degrees), [(90, 70), (1500, 1100)]
-    assert fit_pose(nominal, anchors, apply(true, anchors)) == pytest.approx(true, abs=1e-9)
-
-
 def test_anchors_at_the_wrong_distance_are_refused():
     with pytest.raises(NotInspectable, match=r"105\.0%"):
-        fit_pose(np.eye(3), [(0, 0), (1000, 0)], [(0, 0), (1050, 0)])
+        fit_anchors(np.array([(0, 0), (1000, 0)]), np.array([(0, 0), (1050, 0)]))
+
+
+@pytest.mark.parametrize("bow_px", [0, 4])
+def test_warp_is_followed_but_a_large_shifted_part_is_not(bow_px):
+    golden, region, part = speckle(900, 800), Box(30, 30, 870, 770), Box(560, 480, 800, 700)
+    board = golden.copy()
+    board[part.slices] = golden[part.moved(3, -2).slices]
+    y, x = np.indices((800, 900), np.float32)
+    dx, dy = bow_px * np.sin(y / 280), bow_px * ((x - 450) / 450) ** 2
+    picture = cv2.remap(board, x + dx, y + dy, cv2.INTER_CUBIC)
+    places = refine(picture, np.eye(3), golden, region, search_px=24).places(region)
+    came_from = cv2.remap(np.dstack([x + dx, y + dy]), places, None, cv2.INTER_LINEAR)
+    misses = np.linalg.norm(came_from - np.dstack([x, y])[region.slices], axis=2)
+    assert misses.mean() < 0.1
+    assert misses[part.within(region).slices].max() < 0.4

@@ -7,45 +7,57 @@ import numpy as np
 
 from aoi_bringup.graph import virtual_machine
 from aoi_bringup.virtual import virtual_cell_for
-from aoi_camera.calibration import calibrate, flat_gain, target_steps_mm
+from aoi_camera.calibration.procedure import calibrate
 from aoi_cell.finding import plan_board
 from aoi_cell.inspection import Inspection
+from aoi_core.calibration import Corrector
 from aoi_core.geometry import Box
-from aoi_lighting.composition import ScanComposer
+from aoi_core.images import LIGHTS
 from aoi_sim.devices.grbl import Move
 from aoi_sim.world import World
+from aoi_stage.planning import commands_mm
 
 
 class Bench:
-    def __init__(self, recipe, *, seed=0, frame_px=(1280, 1024)):
+    def __init__(self, recipe, *, seed=0, frame_px=(1280, 1024), **settings):
         self.recipe = recipe
-        self.file = virtual_cell_for(recipe, Path("unused"), seed=seed, frame_px=frame_px)
-        self.config = self.file.cell
-        self.world = World(virtual_machine(self.file))
+        file = virtual_cell_for(recipe, Path("unused"), seed=seed, frame_px=frame_px)
+        self.config = file.cell.model_copy(update=settings)
+        self.world = World(virtual_machine(file))
+        self.exposure_us = [getattr(file.camera, light).exposure_us for light in LIGHTS]
+        self.rings_percent = np.full(3, 100.0)
+        self.cameras_px = []
+        """Where the camera truly was, for every picture so far."""
         self._at = (0.0, 0.0)
 
-    def shoot(self, stage_mm, gain=None):
+    def frames(self, stage_mm, exposure_us, lit=True):
         move, self._at = Move(self._at, tuple(stage_mm), 0, 0), tuple(stage_mm)
         view = self.world.view(move, now=10)
-        composer = ScanComposer(timeout_s=60)
-        composer.open(gain)
-        for light, rings in zip(("red", "green", "blue"), 100 * np.eye(3), strict=True):
-            exposure = getattr(self.file.camera, light)
-            composer.add(0, light, self.world.optics.expose(view, rings, exposure.exposure_us, 0))
-        [(_, image)] = composer.finished()
-        return image
+        self.cameras_px.append(self.world.camera_px(move, now=10))
+        rings = np.diag(self.rings_percent) * lit
+        return [
+            self.world.optics.expose(view, on, us, 0)
+            for on, us in zip(rings, exposure_us, strict=True)
+        ]
+
+    def shoot(self, stops_mm, on_picture, *, exposure_us, lit=True):
+        used_us = np.where(exposure_us, exposure_us, self.exposure_us)
+        for index, stop in enumerate(stops_mm):
+            on_picture(index, cv2.merge(self.frames(stop, used_us, lit)))
+        return used_us
 
     def calibrate(self):
-        config, mm_per_px = self.config, self.config.um_per_px / 1000
-        white = self.shoot(config.white_tile_mm)
-        gain = flat_gain(white, white_level=config.white_level)
-        steps = target_steps_mm(Box.of(white), mm_per_px=mm_per_px)
-        views = [self.shoot(step + config.target_mm) for step in steps]
-        self.calibration = calibrate(gain, views, steps, nominal_mm_per_px=mm_per_px)
+        self.commissioning = calibrate(self, self.config)
+        self.calibration = self.commissioning.calibration
+        self.corrector = Corrector(self.calibration)
         return self
 
     def pictures(self, windows):
-        return [self.shoot(window.stage_mm, self.calibration.flat_gain) for window in windows]
+        stops_mm, exposure_us = (
+            commands_mm(windows, self.calibration.backlash_mm),
+            self.calibration.exposure_us,
+        )
+        return [self.corrector.window(self.frames(stop, exposure_us)) for stop in stops_mm]
 
     def scan(self, image, *, height_um=None, image_from_board=None):
         """Lay a picture, find it, and return its windows with their pictures."""

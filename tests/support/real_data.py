@@ -10,6 +10,8 @@ from aoi_core.geometry import Box
 DATA = Path(os.environ.get("AOI_DATA", Path(__file__).parents[3] / "shared" / "data"))
 
 PKU_TEMPLATE = "pku_pcb/01_template.jpg"
+PKU_UNLABELLED = Box(1650, 0, 1710, 20)
+"""Two of board 01's images differ from the template here by 96 levels, but have no box for it."""
 ASSEMBLED_PHOTOS = {
     "ulx3s_top": "boards_with_cad/ulx3s_v1.7/ulx3st-v17.jpg",
     "ulx3s_bottom": "boards_with_cad/ulx3s_v1.7/ulx3sb-v17.jpg",

@@ -65,9 +65,13 @@ def test_the_demo_finds_what_it_drew_and_reports_it(tmp_path):
 def test_simulate_goes_on_past_bad_pictures(recipe_folder, pictures, good_board, tmp_path):
     partial, latin_1 = tmp_path / "partial.png", tmp_path / os.fsdecode(b"caf\xe9 100%41.png")
     write_image(partial, good_board.image[:, :-40])
+    write_image(turned := tmp_path / "turned.png", good_board.image[::-1, ::-1].copy())
     write_image(latin_1, good_board.image)
-    run = aoi("simulate", recipe_folder, pictures[1], "absent.png", partial, latin_1, "--json")
-    assert (run.status, run.verdicts) == (2, ["fail", "error", "error", "pass"])
+    run = aoi(
+        "simulate", recipe_folder, pictures[1], "absent.png", partial, latin_1, turned, "--json"
+    )
+    assert (run.status, run.verdicts) == (2, ["fail", "error", "error", "pass", "error"])
+    assert "loaded backwards" in run.results[4]["reason"]
     assert "only part of the board" in run.results[2]["reason"]
 
 
@@ -99,7 +103,7 @@ def test_stopping_mid_scan_leaves_nothing_moving_lit_or_running(
 def test_a_cell_and_its_inference_run_apart_and_nothing_moves_before_a_reset(
     describe, pictures, tmp_path
 ):
-    describe(tmp_path, cell={"reset_on_start": False}, ros={"elsewhere": ["siamese"]})
+    describe(tmp_path, cell={"on_start": "wait"}, ros={"elsewhere": ["siamese"]})
     file, log = tmp_path / "cell.yaml", tmp_path / "log"
     with (
         started(tmp_path / "inference", "up", file, "--inference"),
@@ -107,9 +111,9 @@ def test_a_cell_and_its_inference_run_apart_and_nothing_moves_before_a_reset(
     ):
         assert wait_until(lambda: "Nothing moves" in log.read_text(), 120)
         early = aoi("scan", file, "SN-1", "--lay", pictures[0], "--json")
-        assert early.status == 2 and "waiting for a reset" in early.results[0]["reason"]
-        assert frames_after_interrupting(read_cell_file(file).ros, tmp_path, "reset", file) <= 1
-        assert aoi("reset", file).status == 0
+        assert early.status == 2 and "not calibrated" in early.results[0]["reason"]
+        assert frames_after_interrupting(read_cell_file(file).ros, tmp_path, "calibrate", file) <= 1
+        assert aoi("calibrate", file).status == aoi("reset", file).status == 0
         assert aoi("scan", file, "SN-1", "--json").verdicts == ["pass"]
         (tmp_path / "other").mkdir()
         other = shutil.copy(file, tmp_path / "other")

@@ -54,13 +54,16 @@ def test_a_frame_lost_on_the_way_is_named(describe, pictures, tmp_path):
     with CellClient(file.ros) as client:
         relay = client.node.create_publisher(FrameTag, "relayed_tag", qos.EVENTS)
 
+        losing = False
+
         def pass_on(tag):
-            if (tag.window, tag.light) != (6, "green"):
+            if not (losing and (tag.window, tag.light) == (6, "green")):
                 relay.publish(tag)
 
         client.node.create_subscription(FrameTag, "camera/tag", pass_on, qos.EVENTS)
         with Supervisor(replace(graph, nodes=nodes)) as supervisor:
             client.wait_until_active("cell", 120, supervisor.check)
+            losing = True
             result, _ = client.inspect("good")
             assert "the green frame of window 7 never arrived" in result.reason
             assert is_still_and_dark(client)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aoi_core.images import write_image
 from aoi_core.results import Result
+from aoi_recipe.marks import MarkHint
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer, Specimen, TrueDefect
 from aoi_sim.render.layout import random_design
 
@@ -18,6 +19,10 @@ DEFECTS_PER_BOARD = 4
 class DemoBoards:
     def __init__(self) -> None:
         self._renderer = Renderer(random_design(DESIGN, SIZE_MM), um_per_px=UM_PER_PX)
+        self.marks: list[MarkHint] = [
+            ("disc", x * 1000 / UM_PER_PX, y * 1000 / UM_PER_PX)
+            for x, y in self._renderer.design.marks_mm
+        ]
 
     def write_good(self, number: int, folder: Path) -> Path:
         path = folder / f"good_{number + 1}.png"

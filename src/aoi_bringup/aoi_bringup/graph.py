@@ -90,6 +90,8 @@ def virtual_machine(cell: CellFile) -> VirtualCellConfig:
         board_origin_mm=cell.cell.board_origin_mm,
         white_tile_mm=cell.cell.white_tile_mm,
         target_mm=cell.cell.target_mm,
+        target_squares=cell.cell.target_squares,
+        target_square_mm=cell.cell.target_square_mm,
         seed=cell.virtual.seed,
         board=cell.virtual.board,
     )

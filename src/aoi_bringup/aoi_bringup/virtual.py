@@ -22,8 +22,8 @@ def virtual_cell_for(
     um_per_px = recipe.um_per_px or DEFAULT_UM_PER_PX
     field_mm = max(frame_px) * um_per_px / 1000
     board_x, board_y = (side * um_per_px / 1000 for side in recipe.board.size)
-    left = -round(max(board_x, 2 * field_mm) + 2 * field_mm, 3)
-    x, back, front = (round(v, 3) for v in (left + field_mm, -field_mm, -3 * field_mm))
+    left = -round(max(board_x, 4 * field_mm) + 2 * field_mm, 3)
+    x, back, front = (round(v, 3) for v in (left + field_mm, -2 * field_mm, -5 * field_mm))
     values = {
         # Its namespace keeps it apart from any other cell. The domains are few, because Fast DDS
         # leaves a small file in /dev/shm for each port that it has used.
@@ -45,16 +45,18 @@ def virtual_cell_for(
             "port": "stage.tty",
             "x_travel_mm": (left, 0),
             "y_travel_mm": (round(front - board_y - field_mm, 3), 0),
-            "speed_mm_s": round(8 * field_mm, 1),
+            "speed_mm_s": round(12 * field_mm, 1),
             "connect_timeout_s": 60,
         },
         "cell": {
             "um_per_px": um_per_px,
             "board_origin_mm": (x, front),
             "white_tile_mm": (x, back),
-            "target_mm": (round(x + 2 * field_mm, 3), back),
+            "target_mm": (round(x + 3 * field_mm, 3), back),
+            "target_square_mm": round(field_mm / 12, 4),
+            "calibration_stops": 8,
             "recipe": recipe_folder,
-            "reset_on_start": True,
+            "on_start": "calibrate",
         },
     }
     return validate(CellFile, values, source="the virtual cell")

@@ -18,7 +18,7 @@ stage:
 
 cell:
   um_per_px: 15
-  board_origin_mm: [-370, -80]
-  white_tile_mm: [-370, -25]
-  target_mm: [-300, -25]
+  board_origin_mm: [-370, -170]
+  white_tile_mm: [-370, -70]
+  target_mm: [-260, -70]
   recipe: recipes/my-board

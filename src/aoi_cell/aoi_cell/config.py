@@ -1,26 +1,24 @@
 """The cell node's parameters."""
 
 from pathlib import Path
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from aoi_core.schema import Schema
+from aoi_camera.config import CalibrationConfig
+from aoi_core.schema import ANY_CASE
 
 IDENTITY_VARIABLE = "AOI_CELL_IDENTITY"
 """The cell shows this variable in its diagnostics, so that a client can tell it from another."""
 
 
-class CellConfig(Schema):
-    um_per_px: float = Field(gt=0, le=1000)
-    """The camera's scale, to within 10%. The cell measures the exact value."""
+class CellConfig(CalibrationConfig):
     board_origin_mm: tuple[float, float]
     """The stage position that centres the field on the golden image's top-left corner."""
-    white_tile_mm: tuple[float, float]
-    """The stage position of a matt white tile, at board height, that fills the field."""
-    target_mm: tuple[float, float]
-    """The stage position of a flat pattern that does not repeat, such as a bare board."""
-    white_level: float = Field(204, ge=50, le=250)
-    """The level that the flat field gives the white tile."""
+    calibration: Path = Path("calibration")
+    """The folder of calibrations. The newest is used."""
+    drift_check_s: float = Field(900, ge=0, le=1_000_000)
+    """How old the last check of brightness and scale may be when a board begins."""
     recipe: Path | None = None
     """The recipe for goals that name none."""
     records: Path = Path("records.sqlite")
@@ -29,8 +27,8 @@ class CellConfig(Schema):
     """The least share of a window that overlaps the next."""
     max_stage_error_px: int = Field(24, ge=4, le=200)
     """How far from its planned place a window is looked for on the golden image."""
-    reset_on_start: bool = False
-    """Home and calibrate at start-up, without waiting for someone to reset the cell."""
+    on_start: Annotated[Literal["wait", "reset", "calibrate"], ANY_CASE] = "wait"
+    """With `wait`, nothing moves until someone resets the cell."""
     start_timeout_s: float = Field(60, gt=0, le=3600)
     """How long the other nodes may take to become active."""
     homing_timeout_s: float = Field(70, gt=0, le=3600)

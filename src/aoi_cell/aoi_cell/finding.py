@@ -6,15 +6,20 @@ from itertools import combinations
 import numpy as np
 
 from aoi_cell.config import CellConfig
+from aoi_core.calibration import Calibration
 from aoi_core.errors import BadInput, NotInspectable
-from aoi_core.geometry import Array, Transform, apply
-from aoi_core.scan import Calibration, Window
+from aoi_core.geometry import Array, Box, Transform
+from aoi_core.scan import Window
+from aoi_recipe.marks import displacement, surroundings
 from aoi_recipe.recipe import Recipe
 from aoi_stage.planning import nominal_pose, plan_scan, window_on
-from aoi_stitching.anchors import find_anchor, fit_pose
+from aoi_stitching.anchors import backwards_lead, find_anchor, fit_anchors
 
 Shoot = Callable[[Sequence[Window]], Sequence[Array]]
+Look = Callable[[Sequence[Box]], list[tuple[Array, Transform]]]
+"""Shoots these places of a board in its nominal pose: each picture, with its `image_from_board`."""
 MAX_ZOOM = 1.25
+BACKWARDS_LEAD = 0.15
 
 
 def plan_board(
@@ -27,36 +32,48 @@ def plan_board(
             f"{calibration.mm_per_px * 1000:.1f}; teach it from pictures at the camera's scale"
         )
     nominal = nominal_pose(calibration, origin_mm=config.board_origin_mm, mm_per_px=mm_per_px)
-    pose = _find_board(recipe, calibration, nominal, shoot)
+    leads: list[float] = []
+
+    def look(places: Sequence[Box]) -> list[tuple[Array, Transform]]:
+        windows = [window_on(place, nominal, calibration) for place in places]
+        pictures = [
+            (image, w.image_from_board) for w, image in zip(windows, shoot(windows), strict=True)
+        ]
+        # Marks are often symmetrical, so only what is round them shows which way the board lies.
+        for place, picture in zip(places, pictures, strict=True):
+            leads.append(backwards_lead(*picture, recipe.golden, recipe.outline, place))
+        if max(leads) > BACKWARDS_LEAD > -min(leads):
+            raise NotInspectable("the board is loaded backwards; turn it through 180°")
+        return pictures
+
+    if recipe.marks:
+        pictures = look([surroundings(mark, recipe.board) for mark in recipe.marks])
+        pose = nominal @ displacement(recipe.marks, recipe.golden, pictures)
+    else:
+        pose = nominal @ _displacement_by_anchors(recipe, look)
     return plan_scan(recipe.board, pose, calibration, mm_per_px=mm_per_px, overlap=config.overlap)
 
 
-def _find_board(
-    recipe: Recipe, calibration: Calibration, nominal: Transform, shoot: Shoot
-) -> Transform:
+def _displacement_by_anchors(recipe: Recipe, look: Look) -> Transform:
     """Two anchors suffice. The others are spares, since a defect may lie on one."""
     if len(recipe.anchors) < 2:
         raise NotInspectable(
             "the recipe has no two unmistakable patches to find the board by; "
-            "teach it from pictures that include the board's edges or marks"
+            "teach it with --mark, or from pictures that include the board's edges"
         )
     problem = NotInspectable(
         "no board found: its anchors are not where they were taught; "
-        "check that it is there, the right way round, and the right product"
+        "check that it is there, at its stop, and the right product"
     )
     sightings: list[tuple[Array, Array]] = []
-    stage_from_image = np.linalg.inv(calibration.image_from_stage)
     for anchors in filter(None, (recipe.anchors[:2], recipe.anchors[2:])):
-        windows = [window_on(anchor, nominal, calibration) for anchor in anchors]
-        for window, image in zip(windows, shoot(windows), strict=True):
-            pixel = find_anchor(image, window.image_from_board, recipe.golden, window.core)
-            if pixel is not None:
-                off_axis_mm = apply(stage_from_image, pixel - calibration.frame.centre)
-                sightings.append((np.array(window.core.centre), off_axis_mm + window.stage_mm))
+        for anchor, picture in zip(anchors, look(anchors), strict=True):
+            if (seen := find_anchor(*picture, recipe.golden, anchor)) is not None:
+                sightings.append((np.array(anchor.centre), seen))
         pairs = combinations(sightings, 2)
         for a, b in sorted(pairs, key=lambda pair: -np.linalg.norm(pair[0][0] - pair[1][0]).item()):
             try:
-                return fit_pose(nominal, (a[0], b[0]), (a[1], b[1]))
+                return fit_anchors(np.array([a[0], b[0]]), np.array([a[1], b[1]]))
             except NotInspectable as error:
                 problem = error
     raise problem

@@ -14,9 +14,10 @@ from aoi_core.geometry import Array, Box, Transform
 from aoi_core.images import is_grey, without_colour
 from aoi_core.results import Defect, Result
 from aoi_recipe import screen
+from aoi_recipe.marks import locate_board
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.view import TILE_PX, take_view
-from aoi_stitching.registration import Registrar
+from aoi_stitching.registration import Registrar, is_backwards
 
 MAX_DEFECTIVE_SHARE = 0.15
 SMALLEST_BOARD_PX = 500_000
@@ -89,7 +90,9 @@ class PictureInspector:
 
     def inspect(self, board: str, image: Array) -> Result:
         recipe, notes = self._recipe, list[str]()
-        image_from_board = self._registrar.locate(image)
+        image_from_board = locate_board(image, recipe, self._registrar)
+        if is_backwards(image_from_board):
+            notes.append("the board lies backwards in the picture, and was turned to fit")
         if is_grey(recipe.golden):
             image = without_colour(image)
         elif is_grey(image):

@@ -11,7 +11,7 @@ import numpy as np
 from aoi_cell.records import Record
 from aoi_core.geometry import Box, resizing
 from aoi_core.images import encode_image, resampled
-from aoi_stitching.mosaic import read_level
+from aoi_stitching.pyramid import read_level
 
 PICTURE_PX = 1400
 

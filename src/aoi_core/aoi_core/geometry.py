@@ -120,6 +120,14 @@ def apply(transform: Transform, points: ArrayLike) -> Array:
     return mapped[..., :2] / mapped[..., 2:]
 
 
+def travel_directions(path: Array) -> Array:
+    """Per stop and axis, +1 or -1 for the way that it last moved; 0 until it has."""
+    directions = np.sign(np.diff(path, axis=0, prepend=path[:1]))
+    for previous, row in pairwise(directions):
+        row[row == 0] = previous[row == 0]
+    return directions
+
+
 def scale_of(transform: Transform) -> float:
     return math.sqrt(abs(np.linalg.det(transform[:2, :2])))
 

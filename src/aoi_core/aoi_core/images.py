@@ -3,13 +3,15 @@
 A colour image is an 8-bit array of rows, columns and red, green, blue.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, TypeAlias
 
 import cv2
 import numpy as np
+from PIL import ExifTags, UnidentifiedImageError
 from PIL import Image as PillowImage
-from PIL import UnidentifiedImageError
 from PIL.TiffImagePlugin import BITSPERSAMPLE, PLANAR_CONFIGURATION, TiffImageFile
 
 from aoi_core.errors import BadInput, check_is_file
@@ -22,34 +24,56 @@ MAX_PIXELS = 400_000_000
 MAX_SIDE_PX = 32_000
 MIN_SIDE_PX = 32
 
-# Pillow only reads headers here, and `read_image` applies its own limit to them.
+# Pillow only reads headers here, and `image_size` applies its own limit to them.
 PillowImage.MAX_IMAGE_PIXELS = None
 
 
 def read_image(path: Path) -> Array:
     """Read a file of any common depth and channel count as upright 8-bit RGB."""
+    pixels = read_pixels(path)
+    if pixels.dtype == np.uint16:
+        # Cameras store 10, 12 or 14 bits in 16 without scaling them.
+        full_scale = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if pixels.max() < 2**bits)
+        pixels = cv2.convertScaleAbs(pixels, alpha=255 / full_scale)
+    return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
+
+
+def read_pixels(path: Path) -> Array:
+    """Upright, and otherwise as it is stored: grey or RGB, in 8 or 16 bits."""
+    image_size(path)
+    with _reading(path):
+        pixels = cv2.imdecode(
+            np.fromfile(path, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
+        )
+    if pixels is None:
+        raise BadInput(f"{path}: the image is damaged or cut short; copy or save it again")
+    if pixels.dtype not in (np.uint8, np.uint16):
+        raise BadInput(f"{path}: {pixels.dtype} pixels are not supported; save 8 or 16 bits")
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels) if pixels.ndim == 3 else pixels
+
+
+def image_size(path: Path) -> tuple[int, int]:
+    """The upright width and height, from the header of a file that is within the limits."""
     check_is_file(path)
+    with _reading(path), PillowImage.open(path) as header:
+        width, height = header.size
+        _check_size(path, width, height)
+        if isinstance(header, TiffImageFile):
+            _check_tiff(path, header)
+        elif "exif" in header.info and header.getexif().get(ExifTags.Base.Orientation, 1) > 4:
+            return height, width
+    return width, height
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with PillowImage.open(path) as header:
-            _check_size(path, *header.size)
-            if isinstance(header, TiffImageFile):
-                _check_tiff(path, header)
-        encoded = np.fromfile(path, np.uint8)
-        pixels = cv2.imdecode(encoded, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        yield
     except UnidentifiedImageError:
         raise BadInput(f"{path}: not a readable image; use PNG, JPEG, TIFF or BMP") from None
     except (OSError, ValueError, cv2.error) as error:
         cause = getattr(error, "strerror", None) or error
         raise BadInput(f"{path}: cannot read the image ({cause})") from None
-    if pixels is None:
-        raise BadInput(f"{path}: the image is damaged or cut short; copy or save it again")
-    if pixels.dtype == np.uint16:
-        # Cameras store 10, 12 or 14 bits in 16 without scaling them.
-        full_scale = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if pixels.max() < 2**bits)
-        pixels = cv2.convertScaleAbs(pixels, alpha=255 / full_scale)
-    if pixels.dtype != np.uint8:
-        raise BadInput(f"{path}: {pixels.dtype} pixels are not supported; save 8 or 16 bits")
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels)
 
 
 def _check_tiff(path: Path, header: TiffImageFile) -> None:

@@ -11,6 +11,15 @@ from pathlib import Path
 from aoi_core.errors import BadInput
 
 
+def newest_revision(folder: Path) -> Path | None:
+    return max((path for path in folder.glob("[0-9]" * 4) if path.is_dir()), default=None)
+
+
+def next_revision(folder: Path) -> Path:
+    newest = newest_revision(folder)
+    return folder / f"{int(newest.name) + 1 if newest else 1:04d}"
+
+
 @contextmanager
 def new_folder(destination: Path) -> Iterator[Path]:
     """Yield a draft folder that becomes `destination` once it is complete and on disk."""
@@ -26,6 +35,20 @@ def new_folder(destination: Path) -> Iterator[Path]:
         raise BadInput(f"{destination}: cannot write it ({error.strerror})") from None
     finally:
         shutil.rmtree(draft, ignore_errors=True)
+
+
+@contextmanager
+def new_file(destination: Path) -> Iterator[Path]:
+    """Yield a draft that replaces `destination` once it is complete and on disk."""
+    draft = destination.with_name(f".draft-{uuid.uuid4().hex}")
+    try:
+        yield draft
+        flush(draft)
+        draft.replace(destination)
+    except OSError as error:
+        raise BadInput(f"{destination}: cannot write it ({error.strerror or error})") from None
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def flush(path: Path) -> None:

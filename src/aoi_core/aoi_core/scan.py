@@ -1,27 +1,8 @@
-"""The values that describe a scan: the optics it was shot with, and its windows."""
+"""One stop of a scan."""
 
-import hashlib
 from dataclasses import dataclass
 
-from aoi_core.geometry import Array, Box, Transform, scale_of
-
-
-@dataclass(frozen=True)
-class Calibration:
-    frame: Box
-    image_from_stage: Transform
-    """How far the field moves over the scene, in pixels, for a stage move in millimetres."""
-    flat_gain: Array
-    """Coarse; stretched over a window, it multiplies red, green and blue."""
-
-    @property
-    def mm_per_px(self) -> float:
-        return 1 / scale_of(self.image_from_stage)
-
-    @property
-    def revision(self) -> str:
-        content = self.image_from_stage.tobytes() + self.flat_gain.tobytes()
-        return hashlib.sha256(content).hexdigest()[:12]
+from aoi_core.geometry import Box, Transform
 
 
 @dataclass(frozen=True)

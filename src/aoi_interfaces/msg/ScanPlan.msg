@@ -2,6 +2,8 @@
 uint8 INSPECT=0
 uint8 FIND_BOARD=1
 uint8 CALIBRATE=2
+# The rings stay off.
+uint8 DARK_FIELD=3
 
 # A UUID in 32 hex digits, new for every attempt.
 string scan_id
@@ -11,4 +13,6 @@ string recipe
 string recipe_revision
 string model_revision
 Calibration calibration
+# For red, green and blue; 0 is the camera's configured exposure.
+float64[3] exposure_us
 PlannedWindow[] windows

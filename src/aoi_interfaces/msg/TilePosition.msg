@@ -1,5 +1,5 @@
 # A window's top-left pixel in the mosaic.
 float64 x
 float64 y
-# False where no overlap could be matched and the position is the stage's.
+# False where the position is only inferred, from the neighbours and the stage.
 bool measured

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import cv2
 
+from aoi_core.calibration import Corrector
 from aoi_core.clock import Deadline
 from aoi_core.errors import AoiError, BadInput, Overdue
-from aoi_core.geometry import Array
+from aoi_core.geometry import Array, Box
 from aoi_core.images import LIGHTS
 
 
@@ -24,13 +25,12 @@ class ScanComposer:
         self._timeout_s = timeout_s
         self._pending: dict[int, _Pending] = {}
         self._due = 0
-        self._coarse_gain: Array | None = None
-        self._gain: Array | None = None
+        self._corrector: Corrector | None = None
         self._opened = False
 
-    def open(self, flat_gain: Array | None) -> None:
-        """Nothing is composed until the scan's flat field, or its lack of one, is known."""
-        self._opened, self._coarse_gain = True, flat_gain
+    def open(self, corrector: Corrector | None) -> None:
+        """Nothing is composed until the scan's calibration, or its lack of one, is known."""
+        self._opened, self._corrector = True, corrector
 
     def expect(self, count: int) -> None:
         """Start the clock on the first `count` windows: they have been shot."""
@@ -60,9 +60,8 @@ class ScanComposer:
     def _compose(self, window: int, frames: list[Array]) -> Array | AoiError:
         if any(f.shape != frames[0].shape[:2] or f.dtype != "uint8" for f in frames):
             return BadInput(f"composer: window {window + 1} needs three mono8 frames of one size")
-        image = cv2.merge(frames)
-        if self._coarse_gain is None:
-            return image
-        if self._gain is None or self._gain.shape != image.shape:
-            self._gain = cv2.resize(self._coarse_gain, frames[0].shape[::-1])
-        return cv2.multiply(image, self._gain, dtype=cv2.CV_8U)
+        if not self._corrector:
+            return cv2.merge(frames)
+        if Box.of(frames[0]) != self._corrector.sensor:
+            return BadInput("composer: the frames are not of the calibrated size; calibrate again")
+        return self._corrector.window(frames)

@@ -1,6 +1,6 @@
 """A recipe: what a good board looks like. Its folder holds numbered, immutable revisions."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,9 @@ from pydantic import Field
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, Box
-from aoi_core.revisions import digest, new_folder
+from aoi_core.revisions import digest, new_folder, newest_revision, next_revision
 from aoi_core.schema import Schema, read_versioned, write_yaml
+from aoi_stitching.marks.mark import Mark, MarkKind
 
 MANIFEST, GOLDEN, SPREAD = "recipe.yaml", "golden.tif", "spread.tif"
 MIN_UM_PER_PX, MAX_UM_PER_PX = 0.5, 1000
@@ -23,6 +24,7 @@ class Manifest(Schema):
     um_per_px: float | None = Field(None, ge=MIN_UM_PER_PX, le=MAX_UM_PER_PX)
     outline: list[tuple[int, int]] = Field(min_length=3)
     anchors: list[tuple[int, int, int, int]]
+    marks: list[tuple[MarkKind, tuple[float, float], float]]
     sure_deviation: float = Field(gt=0)
 
 
@@ -39,15 +41,13 @@ class Recipe:
     """A place that deviates by this many tolerances is a defect, whatever the network says."""
     um_per_px: float | None = None
     taught_from: tuple[str, ...] = ()
+    marks: tuple[Mark, ...] = ()
+    """With these, a board is found by them and not by the anchors."""
     revision: str = ""
 
     @property
     def board(self) -> Box:
         return Box.of(self.golden)
-
-
-def _revision_numbers(folder: Path) -> list[int]:
-    return sorted(int(path.name) for path in folder.glob("[0-9]" * 4) if path.is_dir())
 
 
 def check_writable(folder: Path) -> None:
@@ -58,7 +58,7 @@ def check_writable(folder: Path) -> None:
 def save_recipe(recipe: Recipe, folder: Path) -> Path:
     """Add the recipe to `folder` as its next revision, which becomes the current one."""
     check_writable(folder)
-    revision = folder / f"{max(_revision_numbers(folder), default=0) + 1:04d}"
+    revision = next_revision(folder)
     with new_folder(revision) as draft:
         for name, image in ((GOLDEN, recipe.golden), (SPREAD, recipe.spread)):
             tifffile.imwrite(
@@ -76,6 +76,7 @@ def save_recipe(recipe: Recipe, folder: Path) -> Path:
             um_per_px=recipe.um_per_px,
             outline=recipe.outline.tolist(),
             anchors=list(recipe.anchors),
+            marks=[astuple(mark) for mark in recipe.marks],
             sure_deviation=recipe.sure_deviation,
         )
         write_yaml(draft / MANIFEST, manifest)
@@ -86,9 +87,9 @@ def current_revision(folder: Path) -> Path:
     """The newest revision of a recipe folder; a revision's own folder stands for itself."""
     if (folder / MANIFEST).is_file():
         return folder
-    if not (numbers := _revision_numbers(folder)):
+    if not (newest := newest_revision(folder)):
         raise BadInput(f"{folder}: no recipe here; make one with `aoi teach`")
-    return folder / f"{numbers[-1]:04d}"
+    return newest
 
 
 def revision_id(revision: Path) -> str:
@@ -110,5 +111,6 @@ def load_recipe(folder: Path) -> Recipe:
         sure_deviation=manifest.sure_deviation,
         um_per_px=manifest.um_per_px,
         taught_from=tuple(manifest.taught_from),
+        marks=tuple(Mark(*mark) for mark in manifest.marks),
         revision=revision_id(revision),
     )

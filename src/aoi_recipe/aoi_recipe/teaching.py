@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array
 from aoi_core.images import is_grey, read_image, without_colour
 from aoi_recipe import screen
+from aoi_recipe.marks import MarkHint, locate_board, teach_marks
 from aoi_recipe.outline import find_outline
 from aoi_recipe.recipe import MAX_UM_PER_PX, MIN_UM_PER_PX, Recipe
 from aoi_recipe.variation import learn_variation
@@ -31,6 +33,7 @@ def teach(
     paths: Sequence[Path],
     *,
     um_per_px: float | None = None,
+    marks: Sequence[MarkHint] = (),
     on_step: Callable[[], object] = lambda: None,
     warn: Callable[[str], object] = lambda _: None,
 ) -> Recipe:
@@ -42,6 +45,7 @@ def teach(
     path = paths[0]
     try:
         first = recipe_of(read_image(path))
+        first = replace(first, marks=teach_marks(first.golden, marks))
         registrar = Registrar(first.golden)
         on_step()
         # Fifty aligned boards do not fit in memory.
@@ -65,11 +69,20 @@ def teach(
     anchors = tuple(choose_anchors(golden, first.outline))
     on_step()
     names = tuple(path.name for path in paths)
-    return Recipe(golden, spread, first.outline, anchors, learned.sure_deviation, um_per_px, names)
+    return Recipe(
+        golden,
+        spread,
+        first.outline,
+        anchors,
+        learned.sure_deviation,
+        um_per_px,
+        names,
+        first.marks,
+    )
 
 
 def _aligned(image: Array, first: Recipe, registrar: Registrar) -> Array:
-    image_from_board = registrar.locate(image)
+    image_from_board = locate_board(image, first, registrar)
     if is_grey(first.golden):
         image = without_colour(image)
     elif is_grey(image):

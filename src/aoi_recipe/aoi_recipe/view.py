@@ -8,10 +8,10 @@ import numpy as np
 from aoi_core.correlation import BLANK_LEVELS, detail, likeness
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array, Box, Transform, apply
-from aoi_core.images import LIGHTS, resampled, shrunk
+from aoi_core.images import LIGHTS, shrunk
 from aoi_recipe.outline import outline_mask
 from aoi_recipe.photometry import extra_blur_px, fit_light, softened, undo_light
-from aoi_stitching.alignment import refine
+from aoi_stitching.alignment import Alignment, refine
 
 TILE_PX = 1024
 CONTEXT_PX = 24
@@ -66,19 +66,27 @@ def take_view(
     # Background may change freely, so it is no guide to the alignment and no reason to refuse.
     is_board = on_board.mean() > 0.25
     guide = Box.around(outline).intersection(region)
+    alignment = Alignment(image_from_board, guide)
     if min(guide.size) >= 24:
         refined = refine(image, image_from_board, golden, guide, search_px=search_px)
-        drift = apply(np.linalg.inv(image_from_board) @ refined, guide.corners) - guide.corners
-        if np.abs(drift).max() <= 2 * search_px:
-            image_from_board = refined
+        moved = apply(np.linalg.inv(image_from_board) @ refined.image_from_board, guide.corners)
+        if np.abs(moved - guide.corners).max() <= 2 * search_px:
+            alignment = refined
+    image_from_board = alignment.image_from_board
 
-    seen = _seen(image, image_from_board, region)
+    if alignment.warp is None:
+        seen = _seen(image, image_from_board, region)
+    else:
+        seen = (
+            cv2.inRange(alignment.places(region), (0.5, 0.5), np.subtract(Box.of(image).size, 1.5))
+            > 0
+        )
     _check_seen(on_board & ~seen, region, core.intersection(board.grown(-FRAMING_PX)))
     judged = np.zeros_like(seen)
     inner = board.grown(-RIM_PX).intersection(region).within(region).slices
     judged[inner] = seen[inner]
 
-    raw = resampled(image, image_from_board, region)
+    raw = alignment.resampled(image, region)
     gain, offset = fit_light(raw, wanted, judged & on_board if is_board else judged)
     if is_board:
         _check_likeness(raw, wanted, judged & on_board, place)

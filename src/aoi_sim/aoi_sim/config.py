@@ -19,5 +19,7 @@ class VirtualCellConfig(Schema):
     board_origin_mm: tuple[float, float]
     white_tile_mm: tuple[float, float]
     target_mm: tuple[float, float]
+    target_squares: int
+    target_square_mm: float
     seed: int = Field(0, ge=0)
     board: Path | None = None

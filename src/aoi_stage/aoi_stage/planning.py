@@ -1,10 +1,22 @@
 """Plans where the stage must go to show a board."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from aoi_core.calibration import Calibration
 from aoi_core.errors import NotInspectable
-from aoi_core.geometry import Box, Transform, affine, angle_of, apply, translation
-from aoi_core.scan import Calibration, Window
+from aoi_core.geometry import (
+    Array,
+    Box,
+    Transform,
+    angle_of,
+    apply,
+    rotation,
+    translation,
+    travel_directions,
+)
+from aoi_core.scan import Window
 
 CONTEXT_PX = 8
 """What a window must show beyond its core."""
@@ -13,10 +25,15 @@ CONTEXT_PX = 8
 def nominal_pose(
     calibration: Calibration, *, origin_mm: tuple[float, float], mm_per_px: float
 ) -> Transform:
-    """`stage_from_board` for a board that lies square on the rails, upright to the camera."""
-    stage_from_image = np.linalg.inv(calibration.image_from_stage[:2, :2])
-    nearest_axes = np.round(stage_from_image / calibration.mm_per_px)
-    return affine(nearest_axes * mm_per_px, origin_mm)
+    """`stage_from_board` for a board that lies square to the X rail, upright to the camera."""
+    image_from_board = rotation(calibration.rotation_deg, scale=mm_per_px / calibration.mm_per_px)
+    return translation(*origin_mm) @ np.linalg.inv(calibration.image_from_stage) @ image_from_board
+
+
+def commands_mm(windows: Sequence[Window], backlash_mm: Array | float) -> Array:
+    """Where to send the stage: on each axis, half the backlash beyond the window."""
+    path_mm = np.array([window.stage_mm for window in windows], float)
+    return path_mm + travel_directions(path_mm) * backlash_mm / 2
 
 
 def window_on(core: Box, stage_from_board: Transform, calibration: Calibration) -> Window:

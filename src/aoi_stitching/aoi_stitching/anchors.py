@@ -1,21 +1,21 @@
 """Anchors: patches of the golden image by which a scan finds the board on the stage."""
 
 import math
-from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from aoi_core.correlation import BLANK_LEVELS, detail, find_patch
+from aoi_core.correlation import BLANK_LEVELS, Match, detail, find_patch
 from aoi_core.errors import NotInspectable
-from aoi_core.geometry import Array, Box, Transform, affine, apply
+from aoi_core.geometry import Array, Box, Transform, apply, scale_of
 from aoi_core.images import resampled, shrunk
+from aoi_stitching.marks.constellation import MAX_STRETCH, similarity
 
 SIDE_PX = 224
 REACH_PX = 384
 """How far from its nominal place an anchor is looked for."""
 MIN_SCORE, MIN_LEAD = 0.55, 0.1
-MAX_STRETCH = 0.015
 
 
 def choose_anchors(golden: Array, outline: Array) -> list[Box]:
@@ -54,30 +54,43 @@ def _halved_detail(image: Array) -> Array:
 def find_anchor(
     image: Array, image_from_board: Transform, golden: Array, anchor: Box
 ) -> Array | None:
-    """The anchor's centre in the window's pixels, or None if it is not clearly there."""
-    shown = Box.around(apply(np.linalg.inv(image_from_board), Box.of(image).corners))
-    around = anchor.grown(REACH_PX).intersection(shown)
-    if around.intersection(anchor) != anchor:
-        return None
-    picture = _halved_detail(resampled(image, image_from_board, around))
-    match = find_patch(picture, _halved_detail(golden[anchor.slices]))
+    """Where its centre appears, in golden pixels; None if it is not clearly there."""
+    match = _search(image, image_from_board, golden[anchor.slices], anchor)
     if match.score < MIN_SCORE or match.lead < MIN_LEAD:
         return None
-    slip = 2 * match.corner + around[:2] - anchor[:2]
-    return apply(image_from_board, slip + anchor.centre)
+    return match.corner - anchor[:2] + anchor.centre
 
 
-def fit_pose(nominal: Transform, board_px: Sequence[Array], stage_mm: Sequence[Array]) -> Transform:
-    """`stage_from_board` from two sighted anchors: the nominal pose, moved and turned."""
-    taught = [complex(*point) for point in board_px]
-    seen = [complex(*apply(np.linalg.inv(nominal), point)) for point in stage_mm]
-    turn = (seen[1] - seen[0]) / (taught[1] - taught[0])
-    if abs(abs(turn) - 1) > MAX_STRETCH + 4 / abs(taught[1] - taught[0]):
+def backwards_lead(
+    image: Array, image_from_board: Transform, golden: Array, outline: Array, place: Box
+) -> float:
+    """How much more this place looks like the board's other end, turned round, than like itself."""
+    extent = Box.around(outline)
+    opposite = Box.around(2 * np.array(extent.centre) - place.corners)
+    if opposite.intersection(Box.of(golden)) != opposite:
+        return 0.0
+    both = np.ascontiguousarray(golden[opposite.slices][::-1, ::-1]), golden[place.slices]
+    turned, upright = (_search(image, image_from_board, looks, place).score for looks in both)
+    return turned - upright if max(turned, upright) > 0.7 else 0.0
+
+
+def _search(image: Array, image_from_board: Transform, looks: Array, place: Box) -> Match:
+    shown = Box.around(apply(np.linalg.inv(image_from_board), Box.of(image).corners))
+    around = place.grown(REACH_PX).intersection(shown)
+    if around.intersection(place) != place:
+        return Match(np.zeros(2), 0.0, 0.0)
+    match = find_patch(
+        _halved_detail(resampled(image, image_from_board, around)), _halved_detail(looks)
+    )
+    return replace(match, corner=2 * match.corner + around[:2])
+
+
+def fit_anchors(taught: Array, seen: Array) -> Transform:
+    """From two anchors' taught centres to where they appear."""
+    transform, _ = similarity(taught, seen)
+    if abs(scale_of(transform) - 1) > MAX_STRETCH + 4 / math.dist(*taught):
         raise NotInspectable(
-            f"the board's anchors are {abs(turn):.1%} of their taught distance apart; "
+            f"the board's anchors are {scale_of(transform):.1%} of their taught distance apart; "
             "check the product and the recipe's --um-per-px"
         )
-    shift = seen[0] - turn * taught[0]
-    return nominal @ affine(
-        [[turn.real, -turn.imag], [turn.imag, turn.real]], (shift.real, shift.imag)
-    )
+    return transform

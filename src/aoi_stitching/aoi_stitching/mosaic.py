@@ -1,76 +1,90 @@
-"""Blends placed tiles into one picture, and keeps it as a pyramidal TIFF."""
-
-from collections.abc import Sequence
-from pathlib import Path
+"""Blends placed tiles into any piece of the mosaic."""
 
 import cv2
 import numpy as np
-import tifffile
 
-from aoi_core.errors import BadInput
-from aoi_core.geometry import Array, Box, Transform, resizing, translation
-from aoi_core.revisions import flush
-
-TIFF_TILE_PX = 512
-FEATHER_PX = 96
+from aoi_core.geometry import Array, Box
+from aoi_stitching.tile_store import TileStore
 
 
-def blend(images: Sequence[Array], positions_px: Array) -> Array:
-    """Each tile fades out towards its edges. Tiles are all of one size."""
-    tile = Box.of(images[0])
-    width, height = (np.ceil(positions_px.max(axis=0)).astype(int) + tile.size).tolist()
-    mosaic = np.zeros((height, width, 3), np.uint8)
-    total = np.zeros((height, width), np.float32)
-    weight = np.outer(_ramp(tile.height), _ramp(tile.width))
-    for image, position in zip(images, positions_px, strict=True):
-        corner = np.round(position).astype(int)
-        shift = translation(*(position - corner))[:2]
-        placed = cv2.warpAffine(image, shift, tile.size, borderMode=cv2.BORDER_REPLICATE)
-        where = tile.moved(*corner.tolist()).slices
-        # OpenCV adds 1e-5 to the sum of weights, which the ramps are far above.
-        mosaic[where] = cv2.blendLinear(mosaic[where], placed, total[where], weight)
-        total[where] += weight
-    return mosaic
+class Mosaic:
+    """A tile's weight grows with the cube of the distance from its edges.
+
+    So seams are soft, yet each place comes mostly from the tile that saw it nearest its middle.
+    """
+
+    def __init__(self, tiles: TileStore, positions_px: Array, gains: Array, shading: Array) -> None:
+        self._tiles, self._gains = tiles, gains
+        self._corners = np.round(positions_px).astype(int)
+        self._fractions = positions_px - self._corners
+        self.box = Box(0, 0, *(self._corners.max(axis=0) + tiles.box.size).tolist())
+        self._shading = cv2.resize(shading, tiles.box.size, interpolation=cv2.INTER_CUBIC)
+        self._shading = cv2.merge([self._shading] * gains.shape[1])
+        across, down = (
+            np.minimum(np.arange(side) + 1, np.arange(side, 0, -1)).astype(np.float32) ** 3
+            for side in tiles.box.size
+        )
+        self._weight = np.outer(down, across)
+
+    def piece(self, box: Box) -> Array:
+        tiles = self._tiles
+        result = np.zeros((box.height, box.width, *tiles.shape[2:]), tiles.dtype)
+        total = np.zeros(result.shape[:2], np.float32)
+        near = (self._corners < box[2:]) & (self._corners + tiles.box.size > box[:2])
+        painted: list[Box] = []
+        for index in np.flatnonzero(near.all(axis=1)).tolist():
+            placed = tiles.box.moved(*self._corners[index].tolist())
+            where, own = (placed.intersection(box).within(outer) for outer in (box, placed))
+            pixels, weight = self._pixels(index, own), self._weight[own.slices]
+            # Only where another tile has been is there anything to blend.
+            for seam in _disjoint([other.intersection(where) for other in painted]):
+                inner, outer = seam.within(where).slices, seam.slices
+                pixels[inner] = _blend(result[outer], pixels[inner], total[outer], weight[inner])
+            result[where.slices] = pixels
+            total[where.slices] += weight
+            painted.append(where)
+        return result
+
+    def _pixels(self, index: int, own: Box) -> Array:
+        """Part of a tile, moved by its fraction of a pixel and evened out."""
+        wider = own.grown(2).intersection(self._tiles.box)
+        # Catmull-Rom interpolation, as two filters of five taps.
+        far = np.abs(np.arange(-2, 3) + self._fractions[index, :, None])
+        x, y = np.where(
+            far < 1, (1.5 * far - 2.5) * far**2 + 1, -0.5 * (far - 1) * (far - 2) ** 2
+        ) * (far < 2)
+        source = self._tiles.get(index, wider)
+        moved = cv2.sepFilter2D(source, -1, x, y, borderType=cv2.BORDER_REPLICATE)
+        gain = cv2.transform(self._shading[own.slices], np.diag(self._gains[index]))
+        depth = cv2.CV_8U if source.itemsize == 1 else cv2.CV_16U
+        return cv2.multiply(moved[own.within(wider).slices], gain, dtype=depth)
 
 
-def _ramp(length: int) -> Array:
-    from_edge = np.minimum(np.arange(length), np.arange(length)[::-1]) + 1
-    return np.minimum(from_edge, FEATHER_PX).astype(np.float32)
+def _disjoint(boxes: list[Box]) -> list[Box]:
+    """Boxes that cover the same pixels, and none twice."""
+    result: list[Box] = []
+    for box in sorted(filter(lambda box: box.area, boxes), key=lambda box: -box.area):
+        rests = [box]
+        for taken in result:
+            rests = [part for rest in rests for part in _without(rest, taken)]
+        result += rests
+    return result
 
 
-def write_pyramid(path: Path, mosaic: Array, *, mm_per_px: float) -> None:
-    """Lossless and tiled, with halved levels as SubIFDs. The file appears whole or not at all."""
-    levels = [mosaic]
-    while max(levels[-1].shape) > TIFF_TILE_PX and min(levels[-1].shape[:2]) > 1:
-        levels.append(cv2.resize(levels[-1], None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA))
-    draft = path.with_suffix(".draft")
-    try:
-        with tifffile.TiffWriter(draft) as tiff:
-            for depth, level in enumerate(levels):
-                tiff.write(
-                    level,
-                    photometric="rgb",
-                    tile=(TIFF_TILE_PX, TIFF_TILE_PX),
-                    compression="zlib",
-                    compressionargs={"level": 1},
-                    predictor=True,
-                    resolution=(10 / mm_per_px / 2**depth,) * 2,
-                    resolutionunit="CENTIMETER",
-                    subifds=None if depth else len(levels) - 1,
-                    subfiletype=1 if depth else 0,
-                    metadata=None,
-                )
-        flush(draft)
-        draft.replace(path)
-    except OSError as error:
-        raise BadInput(f"{path}: cannot write the board's picture ({error.strerror})") from None
-    finally:
-        draft.unlink(missing_ok=True)
+def _without(box: Box, hole: Box) -> list[Box]:
+    if not box.overlaps(hole):
+        return [box]
+    x0, y0, x1, y1 = box.intersection(hole)
+    sides = (
+        box._replace(y1=y0),
+        box._replace(y0=y1),
+        Box(box.x0, y0, x0, y1),
+        Box(x1, y0, box.x1, y1),
+    )
+    return [side for side in sides if side.area]
 
 
-def read_level(path: Path, *, at_least_px: int) -> tuple[Array, Transform]:
-    """The smallest level that is this long, and the transform from the full picture to it."""
-    with tifffile.TiffFile(path) as tiff:
-        levels = tiff.series[0].levels
-        depth = max(n for n, level in enumerate(levels) if not n or max(level.shape) >= at_least_px)
-        return levels[depth].asarray(), resizing(0.5**depth, 0.5**depth)
+def _blend(old: Array, new: Array, old_weight: Array, new_weight: Array) -> Array:
+    if old.itemsize == 1:
+        return cv2.blendLinear(old, new, old_weight, new_weight)
+    return cv2.blendLinear(old.astype("f4"), new.astype("f4"), old_weight, new_weight).round()

@@ -34,6 +34,10 @@ def check_not_blank(image: Array) -> None:
         raise NotInspectable("the picture is blank; check the lights, the lens and the exposure")
 
 
+def is_backwards(image_from_board: Transform) -> bool:
+    return abs(angle_of(image_from_board)) > 160
+
+
 class Registrar:
     def __init__(self, golden: Array, *, max_turn_deg: float = 180) -> None:
         self._max_turn_deg = max_turn_deg

@@ -7,7 +7,7 @@ import traceback
 
 import typer
 
-from aoi_bringup.cli import cells, files, models, simulation
+from aoi_bringup.cli import cells, commissioning, files, geometry, models, simulation
 from aoi_bringup.cli.output import printable
 from aoi_core.errors import AoiError
 
@@ -24,7 +24,12 @@ for command in (
     files.inspect,
     files.compare,
     simulation.simulate,
+    geometry.stitch,
+    geometry.locate,
     cells.up,
+    commissioning.target,
+    commissioning.focus,
+    commissioning.calibrate,
     cells.reset,
     cells.scan,
     cells.settings,
@@ -33,10 +38,12 @@ for command in (
 
 render = typer.Typer(help="Draw boards with the virtual cell's renderer.", no_args_is_help=True)
 render.command("pairs")(models.render_pairs)
+render.command("crosses")(models.render_crosses)
 app.add_typer(render, name="render")
 
 train = typer.Typer(help="Train a model.", no_args_is_help=True)
 train.command("siamese")(models.train_siamese)
+train.command("cross")(models.train_cross)
 app.add_typer(train, name="train")
 
 
@@ -50,7 +57,10 @@ def main() -> None:
     try:
         app()
     except (AoiError, OSError) as error:
-        print(f"aoi: {printable(str(error))}", file=sys.stderr)
+        cause = str(error)
+        if isinstance(error, OSError) and error.filename:
+            cause = f"{error.filename}: {error.strerror}"
+        print(f"aoi: {printable(cause)}", file=sys.stderr)
         sys.exit(2)
     except Exception:
         # Python's own status, 1, would read as "a board failed".

@@ -40,8 +40,8 @@ def up(
         with CellClient(cell.ros) as client:
             client.wait_until_active(graph.nodes[0].name, START_S, supervisor.check)
         output.say(f"Running in /{cell.ros.namespace}. Ctrl-C stops it.")
-        if not (inference or cell.cell.reset_on_start):
-            output.say(f"Nothing moves until you run `aoi reset {cell_file}`.")
+        if not inference and cell.cell.on_start == "wait":
+            output.say("Nothing moves until you run `aoi reset` or `aoi calibrate`.")
         # Without any one node the cell passes no board, so there is nothing to stay up for.
         while True:
             supervisor.check()
@@ -57,11 +57,11 @@ def settings(as_json: JsonOption = False) -> None:
 
 
 def reset(cell_file: CellArgument, as_json: JsonOption = False) -> None:
-    """Home the stage of a running cell, and measure its flat field and camera rotation."""
+    """Home the stage of a running cell, and check that its calibration still holds."""
     from aoi_bringup.ros.running import cell_started_from
 
     with Output(as_json) as output, cell_started_from(cell_file) as client:
-        output.progress("Homing and calibrating")
+        output.progress("Homing and checking")
         client.reset()
         output.say("The cell is ready.")
 

@@ -1,22 +1,37 @@
 """The commands that work on image files, without the graph."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from aoi_bringup.cli.output import JsonOption, Output, board_name
 from aoi_core.errors import AoiError, BadInput
 
+if TYPE_CHECKING:
+    from aoi_recipe.marks import MarkHint
+
 RecipeArgument = Annotated[Path, typer.Argument(help="The recipe's folder.", readable=False)]
 ImagesArgument = Annotated[list[Path], typer.Argument(help="Pictures of boards.", readable=False)]
 ModelOption = Annotated[Path | None, typer.Option(help="A model folder; else the shipped model.")]
+
+
+def _mark_hint(text: str) -> "MarkHint":
+    number = r"\s*(\d{1,6}(?:\.\d*)?)\s*"
+    if not (parts := re.fullmatch(rf"(disc|cross):{number},{number}", text.strip().lower())):
+        raise BadInput(f"--mark {text}: expected a kind and a pixel on it, such as disc:72,80")
+    return "disc" if parts[1] == "disc" else "cross", float(parts[2]), float(parts[3])
 
 
 def teach(
     recipe: RecipeArgument,
     images: ImagesArgument,
     um_per_px: Annotated[float | None, typer.Option(help="The first image's scale.")] = None,
+    mark: Annotated[
+        list[str] | None,
+        typer.Option(metavar="disc|cross:X,Y", help="A fiducial in the first image; give 2 to 8."),
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make a recipe, or its next revision, from pictures of good boards."""
@@ -25,16 +40,19 @@ def teach(
     from aoi_recipe.recipe import check_writable, save_recipe
 
     check_writable(recipe)
+    hints = [_mark_hint(text) for text in mark or ()]
     with Output(as_json) as output:
         advance = output.counter("Teaching", len(images) + 1)
-        taught = teaching.teach(images, um_per_px=um_per_px, on_step=advance, warn=output.say)
+        taught = teaching.teach(
+            images, um_per_px=um_per_px, marks=hints, on_step=advance, warn=output.say
+        )
         revision = save_recipe(taught, recipe)
         size = "x".join(map(str, taught.board.size))
         output.say(f"Taught {revision} from {len(images)} image(s) of {size} px.")
         if (extent := Box.around(taught.outline)).area < 0.95 * taught.board.area:
             output.say(f"The board lies within {tuple(extent)}; the rest need not be in a picture.")
-        if len(taught.anchors) < 2:
-            output.say("It has no two unmistakable patches, so a scan could not find this board.")
+        if len(taught.anchors) < 2 and not taught.marks:
+            output.say("It has no two unmistakable patches, so a scan needs --mark to find it.")
 
 
 def inspect(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 import typer
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
@@ -90,6 +91,25 @@ class Output:
         for note in result.notes:
             self.say(f"{result.board}: {note}")
         self._bar.start()
+
+    def line(self, values: dict[str, object], for_people: str) -> None:
+        self._hide_bar()
+        print(json.dumps(values) if self._as_json else for_people, flush=True)
+
+    def table(self, rows: Iterable[dict[str, object]]) -> None:
+        """Rows that are not boards. The first one's keys are the columns."""
+        self._hide_bar()
+        table = Table(box=None, pad_edge=False)
+        for row in rows:
+            if self._as_json:
+                print(json.dumps(row))
+                continue
+            for name in [] if table.columns else row:
+                table.add_column(name.capitalize(), overflow="fold")
+            cells = list(row.values())[: len(table.columns)]
+            table.add_row(*(Text("" if cell is None else printable(str(cell))) for cell in cells))
+        if table.columns:
+            self._stdout.print(table, soft_wrap=False)
 
     def _hide_bar(self) -> None:
         if not self._bar.disable:

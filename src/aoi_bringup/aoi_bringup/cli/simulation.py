@@ -35,16 +35,17 @@ def simulate(
 ) -> None:
     """Lay each picture in the virtual cell, and scan it through the whole graph."""
     from aoi_bringup.cli.virtual_run import VirtualRun
+    from aoi_core.geometry import Box, rotation
     from aoi_core.images import is_grey, read_image
     from aoi_core.results import Result
     from aoi_recipe.recipe import current_revision, load_recipe
     from aoi_recipe.view import check_whole
-    from aoi_stitching.registration import Registrar
+    from aoi_stitching.registration import Registrar, is_backwards
 
     with Output(as_json, boards=map(board_name, images)) as output, _work_folder(out) as folder:
         revision = current_revision(recipe).absolute()
         taught = load_recipe(revision)
-        # This plays the operator, who lays a board the right way up and near its place.
+        # This plays the operator, who lays a board between the rails and near its place.
         registrar = Registrar(taught.golden)
         run = VirtualRun(taught, revision, folder, output, seed)
         with run:
@@ -59,6 +60,8 @@ def simulate(
                 except AoiError as error:
                     output.result(Result.error(name, str(error)))
                     continue
+                if is_backwards(image_from_board):
+                    image_from_board @= rotation(180, about=Box.around(taught.outline).centre)
                 run.client().load_board(path, image_from_board=image_from_board)
                 output.result(run.inspect(name))
         if out:
@@ -84,7 +87,12 @@ def demo(
         for number in range(GOOD_BOARDS):
             good.append(source.write_good(number, pictures))
             advance()
-        recipe = teach(good, um_per_px=UM_PER_PX, on_step=output.counter("Teaching", len(good) + 1))
+        recipe = teach(
+            good,
+            um_per_px=UM_PER_PX,
+            marks=source.marks,
+            on_step=output.counter("Teaching", len(good) + 1),
+        )
         save_recipe(recipe, out / "recipe")
         output.say(f"Taught {out / 'recipe'} from {len(good)} rendered boards.")
         run = VirtualRun(recipe, Path("recipe"), out, output, seed=0)

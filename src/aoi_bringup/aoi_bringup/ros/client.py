@@ -9,20 +9,21 @@ from typing import Any, Self
 from urllib.parse import quote
 
 import rclpy
-from aoi_interfaces.action import InspectBoard
-from aoi_interfaces.srv import Command, LoadBoard
+from aoi_interfaces.action import Calibrate, InspectBoard
+from aoi_interfaces.srv import Command, Focus, LoadBoard
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
 from aoi_bringup.cell_file import RosSettings
+from aoi_camera.calibration.stored import Measurement
 from aoi_core.clock import Deadline
 from aoi_core.errors import AoiError, Overdue
 from aoi_core.geometry import Transform
 from aoi_core.results import Result
 from aoi_core.ros.calls import Check, Peer, Remote, carry_on, wait_for, wait_until
-from aoi_core.ros.messages import result_from
+from aoi_core.ros.messages import raise_fault, result_from
 from aoi_core.transport import configure_transport
 
 Progress = Callable[[str, int, int], object]
@@ -47,6 +48,8 @@ class CellClient:
             f"client_{secrets.token_hex(4)}", namespace=self._ros.namespace, context=self._context
         )
         self._inspect = ActionClient(node, InspectBoard, "inspect_board")
+        self._calibrate = ActionClient(node, Calibrate, "calibrate")
+        self._focus = Remote(node, Focus, "focus", owner="cell")
         self._reset = Remote(node, Command, "reset", owner="cell")
         self._stop = Remote(node, Command, "stop", owner="cell")
         self._load = Remote(node, LoadBoard, "virtual_cell/load_board", owner="virtual cell")
@@ -61,6 +64,7 @@ class CellClient:
         self._spinning = False
         self._spinner.join()
         self._inspect.destroy()
+        self._calibrate.destroy()
         self._executor.shutdown()
         self.node.destroy_node()
         self._context.shutdown()
@@ -109,24 +113,41 @@ class CellClient:
     ) -> tuple[Result, str]:
         """The result, and the scan ID under which the cell has stored it."""
 
-        def on_feedback(message: Any) -> None:
-            feedback = message.feedback
+        def on_feedback(feedback: Any) -> None:
             progress(feedback.phase, feedback.windows_done, feedback.windows_total)
 
+        goal = InspectBoard.Goal(board=board, recipe=recipe)
+        message = self._carry_out(self._inspect, goal, on_feedback).result
+        return result_from(message), message.scan_id
+
+    def calibrate(self, progress: Progress = lambda *_: None) -> tuple[Path, list[Measurement]]:
+        """The new revision's folder, and what was measured."""
+        reply = self._carry_out(
+            self._calibrate,
+            Calibrate.Goal(),
+            lambda step: progress(step.phase, step.done, step.total),
+        )
+        raise_fault(reply.fault)
+        return Path(reply.path), [(m.name, m.value, m.unit) for m in reply.measurements]
+
+    def focus(self) -> float:
         self._find_cell()
         with self._stopping_on_interrupt():
-            sent = self._inspect.send_goal_async(
-                InspectBoard.Goal(board=board, recipe=recipe), feedback_callback=on_feedback
-            )
-            self._goal = wait_for(sent, what="cell", timeout_s=ANSWER_S, check=self._check)
-            ended = self._goal.get_result_async()
-            reply = wait_for(ended, what="cell", timeout_s=BOARD_S, check=self._watching_the_cell())
-        return result_from(reply.result.result), reply.result.result.scan_id
+            return float(self._focus(timeout_s=RESET_S, check=self._watching_the_cell()).score)
 
     def cancel(self) -> None:
         """Call off the board in progress; it ends as `error`."""
         if self._goal:
             self._goal.cancel_goal_async()
+
+    def _carry_out(self, action: Any, goal: Any, on_feedback: Callable[[Any], object]) -> Any:
+        self._find_cell()
+        wait_until(action.server_is_ready, ANSWER_S, self._check)
+        with self._stopping_on_interrupt():
+            sent = action.send_goal_async(goal, lambda message: on_feedback(message.feedback))
+            self._goal = wait_for(sent, what="cell", timeout_s=ANSWER_S, check=self._check)
+            ended, check = self._goal.get_result_async(), self._watching_the_cell()
+            return wait_for(ended, what="cell", timeout_s=BOARD_S, check=check).result
 
     @contextmanager
     def _stopping_on_interrupt(self) -> Iterator[None]:

@@ -4,9 +4,9 @@ import threading
 from pathlib import Path
 from typing import Any
 
-from aoi_interfaces.msg import FrameTag
+from aoi_interfaces.msg import Calibration, FrameTag
 from aoi_interfaces.srv import Capture, RenderFrame
-from sensor_msgs.msg import Image
+from sensor_msgs.msg import CameraInfo, Image
 
 from aoi_camera.basler import BaslerCamera
 from aoi_camera.config import CameraConfig, Exposure
@@ -15,6 +15,7 @@ from aoi_core.images import LIGHTS
 from aoi_core.ros import images, qos
 from aoi_core.ros.calls import Remote
 from aoi_core.ros.node import CellNode, run
+from aoi_core.schema import validate
 
 
 class CameraNode(CellNode[CameraConfig]):
@@ -26,6 +27,12 @@ class CameraNode(CellNode[CameraConfig]):
         self._frames = 0
         self._images = self.create_publisher(Image, "camera/image_raw", qos.FRAMES)
         self._tags = self.create_publisher(FrameTag, "camera/tag", qos.EVENTS)
+        self._infos = self.create_publisher(CameraInfo, "camera/camera_info", qos.EVENTS)
+        # By ROS's convention, all zeros mean "not calibrated".
+        self._info = CameraInfo(width=self.config.width, height=self.config.height)
+        self.create_subscription(
+            Calibration, "calibration", lambda new: setattr(self, "_info", new.camera), qos.LATCHED
+        )
         if self.config.emulated:
             self._render = Remote(self, RenderFrame, "virtual_cell/render", owner="virtual cell")
         self.serve(Capture, "camera/capture", self._capture)
@@ -47,6 +54,9 @@ class CameraNode(CellNode[CameraConfig]):
         if tag.light not in LIGHTS:
             raise BadInput(f"camera: no exposure for '{tag.light}'; use {', '.join(LIGHTS)}")
         exposure: Exposure = getattr(self.config, tag.light)
+        if tag.exposure_us:
+            asked = {"exposure_us": tag.exposure_us, "gain_db": exposure.gain_db}
+            exposure = validate(Exposure, asked, source="camera")
         tag.exposure_us, tag.gain_db = float(exposure.exposure_us), float(exposure.gain_db)
         with self._in_use:
             assert self._camera, "an active node is configured"
@@ -60,8 +70,11 @@ class CameraNode(CellNode[CameraConfig]):
                 self._camera.show_file(Path(rendered.path))
             tag.stamp = self.get_clock().now().to_msg()
             frame = self._camera.capture(exposure)
+        image, info = images.to_message(frame, tag.stamp), self._info
+        info.header = image.header
         self._tags.publish(tag)
-        self._images.publish(images.to_message(frame, tag.stamp))
+        self._infos.publish(info)
+        self._images.publish(image)
         self._frames += 1
 
 

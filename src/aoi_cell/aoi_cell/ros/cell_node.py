@@ -4,36 +4,39 @@ import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from aoi_interfaces.action import InspectBoard
-from aoi_interfaces.msg import BoardResult, Fault
-from aoi_interfaces.srv import Command
+from aoi_interfaces.action import Calibrate, InspectBoard
+from aoi_interfaces.msg import BoardResult, Fault, Measurement
+from aoi_interfaces.srv import Command, Focus
 
-from aoi_camera.calibration import rotation_deg
+from aoi_camera.calibration.procedure import Progress
+from aoi_camera.calibration.stored import Commissioning
 from aoi_cell.config import IDENTITY_VARIABLE, CellConfig
 from aoi_cell.records import Provenance, Record, Records
+from aoi_cell.ros.calibrator import Calibrator
 from aoi_cell.ros.cycle import Cycle
-from aoi_cell.ros.scanner import new_scan_id
+from aoi_cell.ros.scanner import Scanner, new_scan_id
 from aoi_core.errors import BadInput, Cancelled, NotReady
 from aoi_core.results import Result
 from aoi_core.ros import qos
 from aoi_core.ros.actions import Goal, serve_action
-from aoi_core.ros.calls import Peer, Remote
+from aoi_core.ros.calls import Check, Peer, Remote
 from aoi_core.ros.messages import defect_message, timing_messages
 from aoi_core.ros.node import CellNode, run
-from aoi_core.scan import Calibration
 
 PEERS = ("camera", "light", "stage", "sequencer", "composer", "stitcher", "siamese")
 
 
 class InspectionCellNode(CellNode[CellConfig]):
     _records: Records | None = None
-    _calibration: Calibration | None = None
 
     def __init__(self) -> None:
         super().__init__("cell", CellConfig)
-        self._cycle = Cycle(self, self.config)
+        scanner = Scanner(self, self.config)
+        self._cycle = Cycle(self, self.config, scanner)
+        self._calibrator = Calibrator(self, self.config, scanner)
         self._peers = [Peer(self, name) for name in PEERS]
         self._home = Remote(self, Command, "stage/home", owner="stage")
         self._halt = Remote(self, Command, "stage/stop", owner="stage")
@@ -41,6 +44,8 @@ class InspectionCellNode(CellNode[CellConfig]):
         self._results = self.create_publisher(BoardResult, "result", qos.EVENTS)
         self.serve(Command, "reset", lambda *_: self._reset())
         self.serve(Command, "stop", lambda *_: self._stop())
+        self.serve(Focus, "focus", self._focus)
+        serve_action(self, Calibrate, "calibrate", self._execute_calibrate)
         serve_action(self, InspectBoard, "inspect_board", self._execute)
 
     def open(self) -> None:
@@ -51,30 +56,33 @@ class InspectionCellNode(CellNode[CellConfig]):
     def start(self) -> None:
         for peer in self._peers:
             peer.wait_until_active(self.config.start_timeout_s, self.check_running)
-        if self.config.reset_on_start:
+        if self.config.on_start == "reset":
             self._reset()
+        elif self.config.on_start == "calibrate":
+            self._calibrate(self._check, lambda *_: None)
 
     def close(self) -> None:
         if self._records:
             self._records.close()
-        self._records = self._calibration = None
+        self._records = self._calibrator.in_force = None
 
     def details(self) -> dict[str, object]:
         identity = {"identity": os.environ.get(IDENTITY_VARIABLE, "")}
-        if not (calibration := self._calibration):
+        if not (in_force := self._calibrator.in_force):
             return {**identity, "state": "waiting for a reset"}
+        calibration = in_force.calibration
         return {
             **identity,
             "state": "busy" if self._busy.locked() else "ready",
             "calibration": calibration.revision,
             "um_per_px": round(calibration.mm_per_px * 1000, 3),
-            "camera_rotation_deg": round(rotation_deg(calibration), 3),
+            "camera_rotation_deg": round(calibration.rotation_deg, 3),
         }
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
         if not self._busy.acquire(blocking=False):
-            raise NotReady("cell: busy with a board or a reset; wait for its result")
+            raise NotReady("cell: busy with a board, a reset or a calibration; wait for its result")
         self._called_off.clear()
         try:
             yield
@@ -90,11 +98,55 @@ class InspectionCellNode(CellNode[CellConfig]):
         if self._called_off.is_set():
             raise Cancelled("cancelled on request")
 
+    def _check_of(self, goal: Goal) -> Check:
+        def check() -> None:
+            goal.check()
+            self._check()
+
+        return check
+
+    def _home_stage(self, check: Check) -> None:
+        self._calibrator.in_force = None
+        self._home(timeout_s=self.config.homing_timeout_s, check=check)
+
     def _reset(self) -> None:
         with self._alone():
-            self._calibration = None
-            self._home(timeout_s=self.config.homing_timeout_s, check=self._check)
-            self._calibration = self._cycle.calibrate(self._check)
+            self._home_stage(self._check)
+            self._calibrator.take_up_stored(self._check)
+
+    def _focus(self, request: Any, reply: Any) -> None:
+        with self._alone():
+            try:
+                reply.score = self._calibrator.focus(self._check)
+            except NotReady:
+                self._home_stage(self._check)
+                reply.score = self._calibrator.focus(self._check)
+
+    def _calibrate(self, check: Check, progress: Progress) -> tuple[Path, Commissioning]:
+        with self._alone():
+            progress("homing", 0, 0)
+            self._home_stage(check)
+            return self._calibrator.calibrate(check, progress)
+
+    def _execute_calibrate(self, goal: Goal) -> Any:
+        reply = Calibrate.Result()
+
+        def work() -> None:
+            goal.check()
+            path, made = self._calibrate(
+                self._check_of(goal),
+                lambda phase, done, total: goal.feedback(
+                    Calibrate.Feedback(phase=phase, done=done, total=total)
+                ),
+            )
+            reply.path = str(path)
+            reply.measurements = [
+                Measurement(name=n, value=v, unit=u) for n, v, u in made.measurements
+            ]
+
+        reply.fault = self.attempt(work)
+        goal.finish(reply.fault)
+        return reply
 
     def _execute(self, goal: Goal) -> Any:
         provenance = Provenance(new_scan_id())
@@ -112,22 +164,16 @@ class InspectionCellNode(CellNode[CellConfig]):
                 InspectBoard.Feedback(phase=phase, windows_done=done, windows_total=total)
             )
 
-        def check() -> None:
-            goal.check()
-            self._check()
-
         board = goal.request.board
         provenance.recipe = goal.request.recipe or str(self.config.recipe or "")
         try:
             goal.check()
             if not provenance.recipe:
                 raise BadInput("cell: no recipe; name one in the goal or set cell.recipe")
-            if not self._calibration:
-                raise NotReady(
-                    "cell: waiting for a reset; check that it is clear, then `aoi reset`"
-                )
+            check = self._check_of(goal)
+            calibration = self._calibrator.for_a_board(check)
             result = self._cycle.inspect(
-                board, self._calibration, provenance, progress=progress, check=check
+                board, calibration, provenance, progress=progress, check=check
             )
         except Exception as error:
             fault = self.report(error)

@@ -1,4 +1,4 @@
-"""The cell's two jobs on the graph: measuring its optics, and taking one board to a verdict."""
+"""Takes one board through the graph to a verdict."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,49 +8,33 @@ import numpy as np
 from aoi_interfaces.msg import Layout, ScanPlan
 from aoi_interfaces.srv import ComparePairs
 
-from aoi_camera.calibration import calibrate, flat_gain, target_steps_mm
 from aoi_cell.config import CellConfig
 from aoi_cell.finding import plan_board
 from aoi_cell.inspection import Inspection
 from aoi_cell.records import Provenance
 from aoi_cell.ros.remote_model import RemoteModel
 from aoi_cell.ros.scanner import Scanner, make_plan
+from aoi_core.calibration import Calibration
 from aoi_core.clock import Stopwatch
 from aoi_core.errors import Overdue
-from aoi_core.geometry import Array, Box, Transform, affine, apply
+from aoi_core.geometry import Array, Transform, affine, apply
 from aoi_core.results import Result
 from aoi_core.ros import qos
 from aoi_core.ros.calls import Check, Remote, wait_until
 from aoi_core.ros.messages import raise_fault, timings_from, window_from
-from aoi_core.scan import Calibration, Window
+from aoi_core.scan import Window
 from aoi_recipe.recipe import Recipe, current_revision, load_recipe, revision_id
 
 Progress = Callable[[str, int, int], None]
 
 
 class Cycle:
-    def __init__(self, node: Any, config: CellConfig) -> None:
-        self._config = config
-        self._scanner = Scanner(node, config)
+    def __init__(self, node: Any, config: CellConfig, scanner: Scanner) -> None:
+        self._config, self._scanner = config, scanner
         self._compare = Remote(node, ComparePairs, "siamese/compare", owner="siamese")
         self._layouts: dict[str, Layout | None] = {}
         self._recipe: Recipe | None = None
         node.create_subscription(Layout, "layout", self._on_layout, qos.WINDOWS)
-
-    def calibrate(self, check: Check) -> Calibration:
-        config, mm_per_px = self._config, self._config.um_per_px / 1000
-
-        def raw_pictures(positions_mm: Array) -> list[Array]:
-            windows = [Window(tuple(mm), Box(0, 0, 0, 0), np.eye(3)) for mm in positions_mm]
-            return self._scanner.pictures(
-                make_plan(windows, None, purpose=ScanPlan.CALIBRATE), check
-            )
-
-        [white] = raw_pictures(np.array([config.white_tile_mm]))
-        gain = flat_gain(white, white_level=config.white_level)
-        steps_mm = target_steps_mm(Box.of(white), mm_per_px=mm_per_px)
-        views = raw_pictures(steps_mm + config.target_mm)
-        return calibrate(gain, views, steps_mm, nominal_mm_per_px=mm_per_px)
 
     def recipe(self, folder: Path) -> Recipe:
         """The folder's current revision, read again only when that has changed."""

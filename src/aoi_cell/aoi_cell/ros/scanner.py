@@ -11,13 +11,15 @@ from rclpy.action import ActionClient
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
 from aoi_cell.config import CellConfig
+from aoi_core.calibration import Calibration
 from aoi_core.errors import AoiError, Overdue
 from aoi_core.geometry import Array
 from aoi_core.ros import qos
 from aoi_core.ros.calls import Check, wait_for, wait_until
 from aoi_core.ros.messages import calibration_message, window_message
 from aoi_core.ros.scan_feed import ScanFeed
-from aoi_core.scan import Calibration, Window
+from aoi_core.scan import Window
+from aoi_stage.planning import commands_mm
 
 _CANCEL_S = 4.0
 
@@ -30,9 +32,11 @@ def make_plan(
     windows: Sequence[Window], calibration: Calibration | None, **fields: Any
 ) -> ScanPlan:
     plan = ScanPlan(**({"scan_id": new_scan_id()} | fields))
-    plan.windows = [window_message(window) for window in windows]
+    commands = commands_mm(windows, calibration.backlash_mm if calibration else 0)
+    plan.windows = list(map(window_message, windows, commands))
     if calibration:
         plan.calibration = calibration_message(calibration)
+        plan.exposure_us = plan.calibration.exposure_us
     return plan
 
 
@@ -46,7 +50,7 @@ class Scanner:
         )
 
     def scan(
-        self, plan: ScanPlan, on_window: Callable[[int, Array], None], check: Check
+        self, plan: ScanPlan, on_window: Callable[[int, Array], object], check: Check
     ) -> dict[str, float]:
         """Hand every window to `on_window`, or raise. Returns the sequencer's timings."""
         timeout_s = self._config.service_timeout_s

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 from aoi_interfaces import msg
+from sensor_msgs.msg import CameraInfo
 
 from aoi_core import errors
-from aoi_core.geometry import Box, affine
+from aoi_core.calibration import Calibration, Lens
+from aoi_core.geometry import Array, Box, affine
 from aoi_core.results import Defect, Result
 from aoi_core.ros import images
-from aoi_core.scan import Calibration, Window
+from aoi_core.scan import Window
 
 _ERRORS: dict[int, type[errors.AoiError]] = {
     msg.Fault.BAD_INPUT: errors.BadInput,
@@ -35,26 +37,51 @@ def raise_fault(fault: msg.Fault) -> None:
 
 
 def calibration_message(calibration: Calibration) -> msg.Calibration:
+    lens = calibration.lens
+    camera = CameraInfo(
+        width=lens.sensor.width,
+        height=lens.sensor.height,
+        distortion_model="plumb_bob",
+        d=lens.distortion.tolist(),
+        k=lens.matrix.ravel(),
+        r=lens.tilt.ravel(),
+        p=np.pad(lens.projection, ((0, 0), (0, 1))).ravel(),
+    )
     return msg.Calibration(
         revision=calibration.revision,
-        width=calibration.frame.width,
-        height=calibration.frame.height,
-        image_from_stage=calibration.image_from_stage[:2, :2].ravel(),
+        camera=camera,
+        colour_shift=lens.colour_shift.ravel(),
+        exposure_us=np.array(calibration.exposure_us, float),
+        dark=images.to_message(calibration.dark),
         flat_gain=images.to_message(calibration.flat_gain),
+        image_from_stage=calibration.image_from_stage[:2, :2].ravel(),
+        backlash_mm=calibration.backlash_mm,
     )
 
 
 def calibration_from(message: msg.Calibration) -> Calibration:
+    camera = message.camera
+    lens = Lens(
+        sensor=Box(0, 0, camera.width, camera.height),
+        focal_px=camera.k[0],
+        distortion=np.array(camera.d),
+        tilt=camera.r.reshape(3, 3),
+        colour_shift=message.colour_shift.reshape(3, 3),
+    )
     return Calibration(
-        frame=Box(0, 0, message.width, message.height),
-        image_from_stage=affine(message.image_from_stage.reshape(2, 2)),
+        lens=lens,
+        exposure_us=tuple(message.exposure_us.tolist()),
+        dark=images.from_message(message.dark),
         flat_gain=images.from_message(message.flat_gain),
+        image_from_stage=affine(message.image_from_stage.reshape(2, 2)),
+        backlash_mm=message.backlash_mm,
     )
 
 
-def window_message(window: Window) -> msg.PlannedWindow:
+def window_message(window: Window, command_mm: Array) -> msg.PlannedWindow:
     return msg.PlannedWindow(
         stage_mm=np.array(window.stage_mm, float),
+        command_mm=command_mm,
         core=np.array(window.core, np.int32),
         image_from_board=window.image_from_board[:2].ravel(),
     )

@@ -1,6 +1,6 @@
 """The quality-of-service profiles of the cell's topics."""
 
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 
 def _reliable(depth: int) -> QoSProfile:
@@ -11,3 +11,4 @@ def _reliable(depth: int) -> QoSProfile:
 FRAMES = _reliable(12)
 WINDOWS = _reliable(6)
 EVENTS = _reliable(64)
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)

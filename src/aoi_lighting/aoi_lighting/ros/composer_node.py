@@ -1,21 +1,24 @@
-"""The composer: three mono frames in, one flat-fielded colour window out."""
+"""The composer: three mono frames in, one corrected colour window out."""
 
-from aoi_interfaces.msg import FrameTag, ScanEvent, WindowTag
+from aoi_interfaces.msg import Calibration, FrameTag, ScanEvent, WindowTag
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from sensor_msgs.msg import Image
 
+from aoi_core.calibration import Corrector
 from aoi_core.errors import AoiError
 from aoi_core.ros import images, qos
+from aoi_core.ros.messages import calibration_from
 from aoi_core.ros.node import CellNode, run
 from aoi_core.ros.tagged import subscribe_tagged
 from aoi_lighting.composition import ScanComposer
 from aoi_lighting.config import ComposerConfig
 
-# Each holds a full-size flat field.
-_SCANS_KEPT = 2
+_SCANS_KEPT = 4
 
 
 class ComposerNode(CellNode[ComposerConfig]):
+    _corrector: Corrector | None = None
+
     def __init__(self) -> None:
         super().__init__("composer", ComposerConfig)
         self._scans: dict[str, ScanComposer] = {}
@@ -43,10 +46,17 @@ class ComposerNode(CellNode[ComposerConfig]):
             del self._scans[next(iter(self._scans))]
         return self._scans[scan_id]
 
+    def _corrector_for(self, calibration: Calibration) -> Corrector | None:
+        if not calibration.revision:
+            return None
+        if not self._corrector or self._corrector.revision != calibration.revision:
+            self._corrector = Corrector(calibration_from(calibration))
+        return self._corrector
+
     def _on_event(self, event: ScanEvent) -> None:
         def follow() -> None:
-            scan, calibration = self._scan(event.plan.scan_id), event.plan.calibration
-            scan.open(images.from_message(calibration.flat_gain) if calibration.revision else None)
+            scan = self._scan(event.plan.scan_id)
+            scan.open(self._corrector_for(event.plan.calibration))
             if event.fault.code:
                 del self._scans[event.plan.scan_id]
             elif event.closed:

@@ -65,7 +65,7 @@ class SequencerNode(CellNode[SequencerConfig]):
             self._busy.release()
 
     def _shoot(self, plan: ScanPlan, index: int, check: Check, watch: Stopwatch) -> None:
-        config, target_mm = self.config, plan.windows[index].stage_mm
+        config, target_mm = self.config, plan.windows[index].command_mm
         check()
         with watch.step("move"):
             arrival = self._move(target_mm=target_mm, timeout_s=config.move_timeout_s, check=check)
@@ -75,11 +75,16 @@ class SequencerNode(CellNode[SequencerConfig]):
                 raise Overdue(f"cell: no window acknowledged for {config.ack_timeout_s:g} s")
         with watch.step("shoot"):
             # The ring stays on and the stage still until the frame has arrived.
-            for light in LIGHTS:
+            for light, exposure_us in zip(LIGHTS, plan.exposure_us.tolist(), strict=True):
                 check()
-                self._light(light=light, timeout_s=config.device_timeout_s)
+                ring = "" if plan.purpose == ScanPlan.DARK_FIELD else light
+                self._light(light=ring, timeout_s=config.device_timeout_s)
                 tag = FrameTag(
-                    scan_id=plan.scan_id, window=index, light=light, stage_mm=arrival.position_mm
+                    scan_id=plan.scan_id,
+                    window=index,
+                    light=light,
+                    stage_mm=arrival.position_mm,
+                    exposure_us=exposure_us,
                 )
                 self._capture(tag=tag, timeout_s=config.device_timeout_s, check=check)
             self._light(light="", timeout_s=config.device_timeout_s)

@@ -15,8 +15,8 @@ from aoi_core.ros.messages import calibration_from, timing_messages
 from aoi_core.ros.node import CellNode, run
 from aoi_core.ros.scan_feed import ScanFeed
 from aoi_stitching.config import StitcherConfig
-from aoi_stitching.mosaic import blend, write_pyramid
-from aoi_stitching.placement import Offset, Tile, offsets_to, solve_positions
+from aoi_stitching.pyramid import read_level
+from aoi_stitching.stitcher import Stitcher
 
 OVERVIEW_PX = 640
 
@@ -56,22 +56,21 @@ class StitcherNode(CellNode[StitcherConfig]):
         if not re.fullmatch("[0-9a-f]{32}", plan.scan_id):
             raise BadInput("stitcher: a scan ID must be 32 hex digits, since it names a file")
         calibration, config, watch = calibration_from(plan.calibration), self.config, Stopwatch()
-        tiles: dict[int, Tile] = {}
-        offsets: list[Offset] = []
-        for index, image in self._feed.windows(
-            plan, timeout_s=config.window_timeout_s, check=check
-        ):
+        expected_px = apply(calibration.image_from_stage, [w.stage_mm for w in plan.windows])
+        path = config.folder.absolute() / f"{plan.scan_id}.tif"
+        windows = self._feed.windows(plan, timeout_s=config.window_timeout_s, check=check)
+        with Stitcher(expected_px, path.parent, reach_px=config.max_stage_error_px) as stitcher:
+            for index, image in windows:
+                with watch.step("place_tiles"):
+                    stitcher.add(index, image)
             with watch.step("place_tiles"):
-                expected_px = apply(calibration.image_from_stage, plan.windows[index].stage_mm)
-                tiles[index] = Tile(image, expected_px)
-                offsets += offsets_to(index, tiles, max_error_px=config.max_stage_error_px)
-        with watch.step("write_board"):
-            ordered = [tiles[index] for index in sorted(tiles)]
-            layout = solve_positions(ordered, offsets)
-            mosaic = blend([tile.image for tile in ordered], layout.positions_px)
-            path = config.folder.absolute() / f"{plan.scan_id}.tif"
-            write_pyramid(path, mosaic, mm_per_px=calibration.mm_per_px)
-            reply.overview = images.to_message(shrunk(mosaic, OVERVIEW_PX)[0])
+                layout = stitcher.solve()
+            with watch.step("write_board"):
+                stitcher.write(
+                    path, layout, mm_per_px=calibration.mm_per_px, on_row=lambda *_: check()
+                )
+        overview, _ = read_level(path, at_least_px=OVERVIEW_PX)
+        reply.overview = images.to_message(shrunk(overview, OVERVIEW_PX)[0])
         reply.path, reply.timings = str(path), timing_messages(watch.seconds)
         reply.tiles = [
             msg.TilePosition(x=x, y=y, measured=bool(measured))

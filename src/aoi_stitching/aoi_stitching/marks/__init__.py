@@ -1,0 +1,1 @@
+"""Fiducial marks: finding them below a pixel, and telling them from lookalikes."""
