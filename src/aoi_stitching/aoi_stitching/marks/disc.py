@@ -143,7 +143,7 @@ def _polished(crop: Array, edge: _Edge) -> Array:
     If anything but noise is left over, the edge's robust centre stands.
     """
     radius, centre = float(edge.radii.mean()), edge.centre
-    rows, columns = np.indices(crop.shape[:2])
+    rows, columns = np.mgrid[Box.of(crop).slices]
     near = np.abs(np.hypot(columns - centre[0], rows - centre[1]) - radius) < 0.8 * radius
     values, light = crop[near].mean(axis=1), np.zeros(near.sum())
     for _ in range(5 if edge.scatter_px > 0.15 else 0):
