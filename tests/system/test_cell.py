@@ -1,6 +1,7 @@
 """One running cell, taken through what it must survive."""
 
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -126,6 +127,16 @@ def test_a_foreign_board_and_a_missing_recipe_are_errors(client, tmp_path):
     write_image(tmp_path / "foreign.png", speckle(1280, 1040))
     client.load_board(tmp_path / "foreign.png")
     assert "no board found" in client.inspect("b")[0].reason
+
+
+def test_a_reply_that_overtakes_its_own_request_is_not_lost(client, tmp_path, monkeypatch):
+    class SlowToNote(dict):
+        def __setitem__(self, key, value):
+            time.sleep(0.5)
+            super().__setitem__(key, value)
+
+    monkeypatch.setattr(client._inspect, "_pending_goal_requests", SlowToNote())
+    assert "no recipe here" in client.inspect("b", recipe=str(tmp_path))[0].reason
 
 
 def test_a_verdict_that_cannot_be_stored_is_an_error(client, folder):

@@ -12,7 +12,6 @@ import rclpy
 from aoi_interfaces.action import Calibrate, InspectBoard
 from aoi_interfaces.srv import Command, Focus, LoadBoard
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.action import ActionClient
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.signals import SignalHandlerOptions
 
@@ -22,6 +21,7 @@ from aoi_core.clock import Deadline
 from aoi_core.errors import AoiError, Overdue
 from aoi_core.geometry import Transform
 from aoi_core.results import Result
+from aoi_core.ros.actions import LockedActionClient
 from aoi_core.ros.calls import Check, Peer, Remote, carry_on, wait_for, wait_until
 from aoi_core.ros.messages import raise_fault, result_from
 from aoi_core.transport import configure_transport
@@ -47,8 +47,8 @@ class CellClient:
         self.node = node = rclpy.create_node(
             f"client_{secrets.token_hex(4)}", namespace=self._ros.namespace, context=self._context
         )
-        self._inspect = ActionClient(node, InspectBoard, "inspect_board")
-        self._calibrate = ActionClient(node, Calibrate, "calibrate")
+        self._inspect = LockedActionClient(node, InspectBoard, "inspect_board")
+        self._calibrate = LockedActionClient(node, Calibrate, "calibrate")
         self._focus = Remote(node, Focus, "focus", owner="cell")
         self._reset = Remote(node, Command, "reset", owner="cell")
         self._stop = Remote(node, Command, "stop", owner="cell")

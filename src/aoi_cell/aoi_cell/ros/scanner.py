@@ -7,7 +7,6 @@ from typing import Any
 
 from aoi_interfaces.action import Scan
 from aoi_interfaces.msg import ScanPlan, WindowAck
-from rclpy.action import ActionClient
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
 from aoi_cell.config import CellConfig
@@ -15,6 +14,7 @@ from aoi_core.calibration import Calibration
 from aoi_core.errors import AoiError, Overdue
 from aoi_core.geometry import Array
 from aoi_core.ros import qos
+from aoi_core.ros.actions import LockedActionClient
 from aoi_core.ros.calls import Check, wait_for, wait_until
 from aoi_core.ros.messages import calibration_message, window_message
 from aoi_core.ros.scan_feed import ScanFeed
@@ -45,7 +45,7 @@ class Scanner:
         self._config = config
         self._feed = ScanFeed(node)
         self._acks = node.create_publisher(WindowAck, "window/ack", qos.EVENTS)
-        self._sequencer = ActionClient(
+        self._sequencer = LockedActionClient(
             node, Scan, "sequencer/scan", callback_group=MutuallyExclusiveCallbackGroup()
         )
 

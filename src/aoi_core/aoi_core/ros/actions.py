@@ -1,14 +1,39 @@
-"""Action servers whose goals can be cancelled, and end with a fault or without."""
+"""Actions whose goals can be cancelled, and end with a fault or without."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
 from aoi_interfaces.msg import Fault
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionClient, ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 
 from aoi_core.errors import Cancelled
 from aoi_core.ros.node import CellNode
+
+
+class LockedActionClient(ActionClient):
+    """rclpy sends a request before it notes it, and drops a reply that comes in between."""
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        self._sending = threading.RLock()
+        super().__init__(*arguments, **options)
+
+    def send_goal_async(self, *arguments: Any, **options: Any) -> Any:
+        with self._sending:
+            return super().send_goal_async(*arguments, **options)
+
+    def _cancel_goal_async(self, goal_handle: Any) -> Any:
+        with self._sending:
+            return super()._cancel_goal_async(goal_handle)
+
+    def _get_result_async(self, goal_handle: Any) -> Any:
+        with self._sending:
+            return super()._get_result_async(goal_handle)
+
+    def take_data(self) -> Any:
+        with self._sending:
+            return super().take_data()
 
 
 class Goal:
