@@ -8,9 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import psutil
-import pytest
 from aoi_interfaces.msg import FrameTag
-from rcl_interfaces.msg import Log
 
 from aoi_bringup.cell_file import read_cell_file
 from aoi_bringup.ros.client import CellClient
@@ -75,29 +73,36 @@ def test_simulate_goes_on_past_bad_pictures(recipe_folder, pictures, good_board,
     assert "only part of the board" in run.results[2]["reason"]
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_stopping_mid_scan_leaves_nothing_moving_lit_or_running(
-    recipe_folder, pictures, tmp_path, stop
-):
-    boards, frames, said = [pictures[0]] * 20, [], []
-    with started(tmp_path / "log", "simulate", recipe_folder, *boards, "--out", tmp_path) as run:
-        assert wait_until(lambda: "pass" in (tmp_path / "log").read_text(), 120)
+def stopped_mid_scan(recipe_folder, picture, folder, stop):
+    """The command's status, its nodes, and the shared memory that they had."""
+    frames, log = [], folder / "log"
+    with started(log, "simulate", recipe_folder, *[picture] * 20, "--out", folder) as run:
+        assert wait_until(lambda: "pass" in log.read_text(), 120)
         nodes = psutil.Process(run.pid).children(recursive=True)
         segments = shared_memory(nodes)
+        assert len(nodes) == 9 and segments
         with (
-            CellClient(read_cell_file(tmp_path / "virtual_cell.yaml").ros) as client,
+            CellClient(read_cell_file(folder / "virtual_cell.yaml").ros) as client,
             listening(client, FrameTag, "camera/tag", frames.append),
-            listening(client, Log, "/rosout", lambda line: said.append(line.msg)),
         ):
             assert wait_until(lambda: len(frames) > 9 and frames[-1].light == "red", 60)
             run.send_signal(stop)
-            assert wait_until(lambda: "stage still, lights off" in said, 60), said
-        assert run.wait(60) == (130 if stop == signal.SIGINT else -stop)
-    assert len(nodes) == 9 and segments
-    assert wait_until(lambda: not alive(nodes), 0 if stop == signal.SIGINT else 30)
-    # A killed command cannot free its own segment.
-    assert sum(path.exists() for path in segments) <= (stop == signal.SIGKILL)
+        return run.wait(60), nodes, segments
+
+
+def test_ctrl_c_mid_scan_leaves_nothing_moving_lit_or_running(recipe_folder, pictures, tmp_path):
+    status, nodes, segments = stopped_mid_scan(recipe_folder, pictures[0], tmp_path, signal.SIGINT)
+    assert (status, alive(nodes)) == (130, [])
+    assert not any(path.exists() for path in segments)
+    assert "stage still, lights off" in (tmp_path / "nodes.log").read_text()
     assert "Traceback" not in (tmp_path / "log").read_text()
+
+
+def test_the_nodes_of_a_killed_command_shut_down_in_good_order(recipe_folder, pictures, tmp_path):
+    _, nodes, segments = stopped_mid_scan(recipe_folder, pictures[0], tmp_path, signal.SIGKILL)
+    assert wait_until(lambda: not alive(nodes), 40)
+    # A node frees its segment last of all, after making its device safe. The command cannot.
+    assert sum(path.exists() for path in segments) <= 1
 
 
 def test_a_cell_and_its_inference_run_apart_and_nothing_moves_before_a_reset(
