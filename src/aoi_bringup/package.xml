@@ -17,6 +17,7 @@
   <exec_depend>aoi_sim</exec_depend>
   <exec_depend>aoi_stage</exec_depend>
   <exec_depend>aoi_stitching</exec_depend>
+  <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>python3-numpy</exec_depend>

@@ -7,6 +7,7 @@
   <license>Apache-2.0</license>
 
   <exec_depend>aoi_core</exec_depend>
+  <exec_depend>aoi_inference</exec_depend>
   <exec_depend>aoi_stitching</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
