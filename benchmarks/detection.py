@@ -1,6 +1,7 @@
 """Escapes and false calls through the whole graph, on public photos and on rendered boards."""
 
 import argparse
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -100,6 +101,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="aoi-benchmark-") as folder:
         for tally in tallies(Path(folder), seeds):
             print(tally.row(), flush=True)
+            for _, result in tally.boards:
+                if result["reason"]:
+                    print(f"{result['board']}: {result['reason']}", file=sys.stderr)
 
 
 if __name__ == "__main__":
