@@ -9,11 +9,11 @@ import numpy as np
 
 from aoi_core.correlation import BLANK_LEVELS, detail, likeness
 from aoi_core.errors import BadInput, NotInspectable
-from aoi_core.geometry import Array, Box, Transform, apply, translation
+from aoi_core.geometry import Array, Box, Transform, translation
 from aoi_core.images import blurred, resampled
 from aoi_inference.cross.model import CrossModel
 from aoi_recipe.recipe import Recipe
-from aoi_stitching.anchors import REACH_PX
+from aoi_stitching.anchors import within_reach
 from aoi_stitching.marks.constellation import fitting_choices, similarity
 from aoi_stitching.marks.disc import find_discs
 from aoi_stitching.marks.mark import Mark, MarkKind
@@ -134,10 +134,8 @@ def _sight(
     mark: Mark, golden: Array, image: Array, image_from_board: Transform
 ) -> tuple[Array, list[float]]:
     """Each thing that could be the mark: its place in golden pixels, and its likeness."""
-    shown = Box.around(apply(np.linalg.inv(image_from_board), Box.of(image).corners))
-    around = (
-        Box.around([mark.centre]).grown(REACH_PX + round(2 * mark.radius_px)).intersection(shown)
-    )
+    extent = Box.around([mark.centre]).grown(round(2 * mark.radius_px))
+    around = within_reach(extent, image, image_from_board)
     near = Box.around([mark.centre]).grown(round(3 * mark.radius_px)).intersection(Box.of(golden))
     looks, places, alike = detail(golden[near.slices]), list[Array](), list[float]()
     if min(around.size) <= 2 * mark.radius_px:

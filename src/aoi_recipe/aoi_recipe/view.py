@@ -87,10 +87,11 @@ def take_view(
     judged[inner] = seen[inner]
 
     raw = alignment.resampled(image, region)
-    gain, offset = fit_light(raw, wanted, judged & on_board if is_board else judged)
+    usable = judged & on_board if is_board else judged
+    gain, offset = fit_light(raw, wanted, usable)
     if is_board:
-        _check_likeness(raw, wanted, judged & on_board, place)
-        _check_light(raw, wanted, judged & on_board, place)
+        _check_likeness(raw, wanted, usable, place)
+        _check_light(raw, wanted, usable, place)
     found = undo_light(raw, wanted, np.clip(gain, 1 / MAX_GAIN, MAX_GAIN), offset)
     found[~judged] = wanted[~judged]
     blur_px = extra_blur_px(found, wanted)

@@ -74,9 +74,14 @@ def backwards_lead(
     return turned - upright if max(turned, upright) > 0.7 else 0.0
 
 
-def _search(image: Array, image_from_board: Transform, looks: Array, place: Box) -> Match:
+def within_reach(place: Box, image: Array, image_from_board: Transform) -> Box:
+    """The golden pixels in which to look for a place, as far as the picture shows them."""
     shown = Box.around(apply(np.linalg.inv(image_from_board), Box.of(image).corners))
-    around = place.grown(REACH_PX).intersection(shown)
+    return place.grown(REACH_PX).intersection(shown)
+
+
+def _search(image: Array, image_from_board: Transform, looks: Array, place: Box) -> Match:
+    around = within_reach(place, image, image_from_board)
     if around.intersection(place) != place:
         return Match(np.zeros(2), 0.0, 0.0)
     match = find_patch(

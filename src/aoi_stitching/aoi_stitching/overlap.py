@@ -46,10 +46,12 @@ def measure_overlap(first: Array, second: Array, expected_px: Array, reach_px: i
         rivals = [e for e, other in guesses if np.abs(other.px - offset.px).max() > 2]
         return all((rival >= MISFIT_RATIO * errors).all() for rival in rivals)
 
-    guesses = judged([peak.offset_px for peak in peaks[:MAX_RIVALS] + others[:MAX_RIVALS]])
+    roughs_px = [peak.offset_px for peak in peaks[:MAX_RIVALS] + others[:MAX_RIVALS]]
     # A strong peak that will not settle lies on a ridge, and only features can choose on that.
     strong = sum(peak.score > best - SURE_LEAD for peak in peaks[:MAX_RIVALS])
-    is_on_a_ridge = strong > 1 and len(judged([peak.offset_px for peak in peaks[:strong]])) < strong
+    guesses = judged(roughs_px[:strong])
+    is_on_a_ridge = strong > 1 and len(guesses) < strong
+    guesses += judged(roughs_px[strong:])
     contenders = [] if is_on_a_ridge else guesses.copy()
     for errors, offset in judged(_by_features(first, second, expected_px, 3 * reach_px)):
         # Beyond the stage's reach it may be a panel's next board, so there a tie is a loss.
