@@ -13,7 +13,7 @@ from aoi_camera.config import CameraConfig, Exposure
 from aoi_core.errors import BadInput
 from aoi_core.images import LIGHTS
 from aoi_core.ros import images, qos
-from aoi_core.ros.calls import Remote
+from aoi_core.ros.calls import Remote, wait_for_listeners
 from aoi_core.ros.node import CellNode, run
 from aoi_core.schema import validate
 
@@ -58,6 +58,9 @@ class CameraNode(CellNode[CameraConfig]):
             asked = {"exposure_us": tag.exposure_us, "gain_db": exposure.gain_db}
             exposure = validate(Exposure, asked, source="camera")
         tag.exposure_us, tag.gain_db = float(exposure.exposure_us), float(exposure.gain_db)
+        if tag.scan_id:
+            wait_for_listeners(self, self._images, ["composer"], self.check_running)
+            wait_for_listeners(self, self._tags, ["composer", "cell"], self.check_running)
         with self._in_use:
             assert self._camera, "an active node is configured"
             if self.config.emulated:

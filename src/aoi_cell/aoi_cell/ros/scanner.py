@@ -15,7 +15,7 @@ from aoi_core.errors import AoiError, Overdue
 from aoi_core.geometry import Array
 from aoi_core.ros import qos
 from aoi_core.ros.actions import LockedActionClient
-from aoi_core.ros.calls import Check, wait_for, wait_until
+from aoi_core.ros.calls import Check, wait_for, wait_for_listeners, wait_until
 from aoi_core.ros.messages import calibration_message, window_message
 from aoi_core.ros.scan_feed import ScanFeed
 from aoi_core.scan import Window
@@ -42,7 +42,7 @@ def make_plan(
 
 class Scanner:
     def __init__(self, node: Any, config: CellConfig) -> None:
-        self._config = config
+        self._node, self._config = node, config
         self._feed = ScanFeed(node)
         self._acks = node.create_publisher(WindowAck, "window/ack", qos.EVENTS)
         self._sequencer = LockedActionClient(
@@ -56,6 +56,7 @@ class Scanner:
         timeout_s = self._config.service_timeout_s
         if not wait_until(self._sequencer.server_is_ready, timeout_s, check):
             raise Overdue("sequencer: not found; check that it is running")
+        wait_for_listeners(self._node, self._acks, ["sequencer"], check)
         sent = self._sequencer.send_goal_async(Scan.Goal(plan=plan))
         try:
             goal = wait_for(sent, what="sequencer", timeout_s=timeout_s)

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from lifecycle_msgs.msg import State
@@ -14,6 +14,7 @@ from aoi_core.errors import NotReady, Overdue
 from aoi_core.ros.messages import raise_fault
 
 POLL_S = 0.02
+DISCOVERY_S = 8
 Check = Callable[[], None]
 """Called all through a wait; it ends the wait by raising."""
 
@@ -40,6 +41,29 @@ def wait_for(future: Any, *, what: str, timeout_s: float, check: Check = carry_o
         if deadline.passed:
             raise Overdue(f"{what}: no answer within {timeout_s:g} s; check that it is running")
     return future.result()
+
+
+def wait_for_listeners(
+    node: Any, publisher: Any, names: Collection[str], check: Check = carry_on
+) -> None:
+    """A message is lost to a node that its publisher has not discovered yet.
+
+    Each pair of nodes finds the other in its own time, so a third seeing both proves nothing.
+    """
+
+    def unheard() -> list[str]:
+        known = node.get_subscriptions_info_by_topic(publisher.topic_name)
+        here = {info.node_name for info in known if info.node_namespace == node.get_namespace()}
+        return [name for name in names if name not in here]
+
+    def all_listen() -> bool:
+        return not unheard() and publisher.get_subscription_count() >= len(names)
+
+    if not wait_until(all_listen, DISCOVERY_S, check):
+        raise Overdue(
+            f"{' and '.join(unheard() or names)}: not listening to {publisher.topic_name} within "
+            f"{DISCOVERY_S:g} s; check that it is running"
+        )
 
 
 class Remote:

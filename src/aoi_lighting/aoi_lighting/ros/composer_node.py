@@ -7,6 +7,7 @@ from sensor_msgs.msg import Image
 from aoi_core.calibration import Corrector
 from aoi_core.errors import AoiError
 from aoi_core.ros import images, qos
+from aoi_core.ros.calls import wait_for_listeners
 from aoi_core.ros.messages import calibration_from
 from aoi_core.ros.node import CellNode, run
 from aoi_core.ros.tagged import subscribe_tagged
@@ -55,6 +56,8 @@ class ComposerNode(CellNode[ComposerConfig]):
 
     def _on_event(self, event: ScanEvent) -> None:
         def follow() -> None:
+            for publisher in () if event.closed else (self._images, self._tags):
+                wait_for_listeners(self, publisher, ("stitcher", "cell"), self.check_running)
             scan = self._scan(event.plan.scan_id)
             scan.open(self._corrector_for(event.plan.calibration))
             if event.fault.code:

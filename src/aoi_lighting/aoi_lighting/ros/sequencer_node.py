@@ -13,7 +13,7 @@ from aoi_core.errors import AoiError, NotReady, Overdue
 from aoi_core.images import LIGHTS
 from aoi_core.ros import qos
 from aoi_core.ros.actions import Goal, serve_action
-from aoi_core.ros.calls import Check, Remote, wait_until
+from aoi_core.ros.calls import Check, Remote, wait_for_listeners, wait_until
 from aoi_core.ros.messages import timing_messages
 from aoi_core.ros.node import CellNode, run
 from aoi_lighting.config import SequencerConfig
@@ -39,7 +39,6 @@ class SequencerNode(CellNode[SequencerConfig]):
 
     def _execute(self, goal: Goal) -> Any:
         plan, watch = goal.request.plan, Stopwatch()
-        self._events.publish(ScanEvent(plan=plan))
         fault = self.attempt(lambda: self._scan(plan, goal, watch))
         timings = timing_messages(watch.seconds)
         self._events.publish(ScanEvent(plan=plan, closed=True, fault=fault, timings=timings))
@@ -48,6 +47,8 @@ class SequencerNode(CellNode[SequencerConfig]):
 
     def _scan(self, plan: ScanPlan, goal: Goal, watch: Stopwatch) -> None:
         goal.check()
+        wait_for_listeners(self, self._events, ("composer", "stitcher", "cell"), goal.check)
+        self._events.publish(ScanEvent(plan=plan))
         if not self._busy.acquire(blocking=False):
             raise NotReady("sequencer: busy with another scan")
         self._acks = {plan.scan_id: set()}

@@ -11,6 +11,7 @@ from aoi_core.errors import BadInput, Cancelled
 from aoi_core.geometry import apply
 from aoi_core.images import shrunk
 from aoi_core.ros import images, qos
+from aoi_core.ros.calls import wait_for_listeners
 from aoi_core.ros.messages import calibration_from, timing_messages
 from aoi_core.ros.node import CellNode, run
 from aoi_core.ros.scan_feed import ScanFeed
@@ -55,6 +56,7 @@ class StitcherNode(CellNode[StitcherConfig]):
 
         if not re.fullmatch("[0-9a-f]{32}", plan.scan_id):
             raise BadInput("stitcher: a scan ID must be 32 hex digits, since it names a file")
+        wait_for_listeners(self, self._layouts, ["cell"], check)
         calibration, config, watch = calibration_from(plan.calibration), self.config, Stopwatch()
         expected_px = apply(calibration.image_from_stage, [w.stage_mm for w in plan.windows])
         path = config.folder.absolute() / f"{plan.scan_id}.tif"
