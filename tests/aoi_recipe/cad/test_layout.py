@@ -44,7 +44,7 @@ def pad_error_px(layout, design):
 def test_a_turned_and_tilted_board_is_found_on_a_background(renderer, good_board, tmp_path):
     tilt = np.array([[1, 0, 0], [0, 1, 0], [3e-5, -2e-5, 1]])
     warp = translation(900, 850) @ rotation(117) @ tilt @ translation(-640, -520)
-    image = cv2.warpPerspective(good_board.image, warp, (1800, 1700), borderValue=(150, 145, 140))
+    image = cv2.warpPerspective(good_board.image, warp, (1800, 1700), borderValue=(90, 70, 50))
     layout = laid_out(CadFiles([write_placement(renderer.design, tmp_path / "a.csv")]), image)
     check(layout, renderer.design, warp @ BOARD_FROM_DESIGN)
     assert layout.um_per_px == pytest.approx(25, rel=0.01)

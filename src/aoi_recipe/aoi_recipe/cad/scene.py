@@ -15,7 +15,7 @@ from aoi_recipe.cad.sites import Site
 
 _WORKING_PX = 2400
 _LEGEND_STROKE_MM = 0.27
-_SAME_TONE = (0.2, 0.2, 0.35)
+_SAME_TONE = (0.25, 0.25, 0.5)
 _EPOXY, _CERAMIC, _METAL = (38, 36, 38), (170, 140, 110), (205, 200, 195)
 _OPPONENTS = np.array([(0.707, -0.707, 0), (0.408, 0.408, -0.816), (1 / 3, 1 / 3, 1 / 3)])
 
@@ -52,14 +52,14 @@ def _mask_tones(image: Array) -> Iterator[Array]:
     y, x = np.meshgrid(*(np.linspace(-1, 1, n) for n in tones.shape[:2]), indexing="ij")
     busy = blurred(np.abs(tones[..., 2] - blurred(tones[..., 2], 2)), 6)
     weights = np.exp(-(x * x + y * y)) * np.minimum(busy, 0.08)
-    weights = (weights * (0.3 + np.minimum(np.hypot(tones[..., 0], tones[..., 1]), 0.6))).ravel()
+    weights = (weights * (0.15 + np.minimum(np.hypot(tones[..., 0], tones[..., 1]), 0.9))).ravel()
     points, weights = tones.reshape(-1, 3)[::3], weights[::3]
     seeds = points[:: len(points) // 300 + 1]
     near = cdist(seeds / _SAME_TONE, points / _SAME_TONE) < 1
     total = weights.sum()
-    for _ in range(2):
+    for _ in range(3):
         own = weights * near[np.argmax(near @ weights)]
-        if own.sum() <= 0.06 * total + 1e-3:
+        if own.sum() <= 0.1 * total + 1e-3:
             return
         mask = np.average(points, axis=0, weights=own).astype(np.float32)
         yield mask
