@@ -18,29 +18,39 @@ from aoi_bringup.virtual import virtual_cell_for
 from aoi_cell.records import Records
 from aoi_core.geometry import Box
 from aoi_core.images import write_image
-from aoi_recipe.recipe import load_recipe
+from aoi_recipe.store import load_recipe
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer
+from aoi_sim.render.design import write_placement
 from aoi_sim.render.layout import random_design
-from tests.support.command import AOI, aoi
+from tests.support.command import AOI
 from tests.support.edits import missed, stray
 
 SIZE_MM, UM_PER_PX, FRAME_PX = (160, 125), 20, (2448, 2048)
 TAUGHT_BOARDS, REPEATS = 5, 3
 LIMIT_GB = 4
 STAGES = {
-    "cell": ("find_board", "scan", "register", "screen", "siamese", "decide", "wait_for_stitcher"),
+    "cell": (
+        "find_board",
+        "scan",
+        "register",
+        "parts",
+        "screen",
+        "siamese",
+        "decide",
+        "wait_for_stitcher",
+    ),
     "sequencer": ("move", "shoot", "wait_for_cell"),
     "stitcher": ("place_tiles", "write_board"),
 }
 
 
 def prepare(folder: Path) -> list[Box]:
-    """Write the recipe and a defective board; return its defects."""
+    """Write the good boards, their placement file and a defective board; return its defects."""
     renderer = Renderer(random_design(405, SIZE_MM, density=0.5), um_per_px=UM_PER_PX)
     good = [folder / f"good_{seed}.png" for seed in range(TAUGHT_BOARDS)]
     for seed, path in enumerate(good):
         write_image(path, renderer.assembled(seed).image)
-    assert aoi("teach", folder / "recipe", *good, "--um-per-px", UM_PER_PX).status == 0
+    write_placement(renderer.design, folder / "placement.csv")
     specimen = renderer.assembled(TAUGHT_BOARDS, ASSEMBLY_DEFECTS)
     specimen.save(folder / "board.png")
     print(f"{specimen.image[..., 0].size / 1e6:.1f} Mpx, {len(renderer.design.placements)} parts")
@@ -48,12 +58,12 @@ def prepare(folder: Path) -> list[Box]:
 
 
 @contextmanager
-def peak_memory(pids: dict[str, int]) -> Iterator[dict[str, float]]:
+def peak_memory(pids: dict[str, int], every_s: float = 0.05) -> Iterator[dict[str, float]]:
     """Peak proportional set sizes in GB, by name and in `all`; shared pages count once."""
     peaks, done = dict.fromkeys([*pids, "all"], 0.0), threading.Event()
 
     def sample() -> None:
-        while not done.wait(0.05):
+        while not done.wait(every_s):
             with suppress(psutil.Error):
                 now = {n: psutil.Process(p).memory_full_info().pss / 1e9 for n, p in pids.items()}
                 now["all"] = sum(now.values())
@@ -80,6 +90,16 @@ def one_process(command: Sequence[object]) -> tuple[float, float]:
     with peak_memory({"it": process.pid}) as peaks:
         process.wait()
     return statistics.median(seconds), peaks["all"]
+
+
+def teaching(folder: Path) -> tuple[float, float]:
+    """Seconds and peak GB, from one run."""
+    command = [AOI, "teach", folder / "recipe", *sorted(folder.glob("good_?.png"))]
+    command += ["--placement", folder / "placement.csv", "--um-per-px", str(UM_PER_PX)]
+    start, process = time.monotonic(), subprocess.Popen(command)
+    with peak_memory({"it": process.pid}, every_s=0.5) as peaks:
+        assert process.wait() == 0
+    return time.monotonic() - start, peaks["all"]
 
 
 def whole_graph(
@@ -116,6 +136,7 @@ def main() -> None:
         baseline = [sys.executable, "-m", "benchmarks.subtraction", folder / "good_0.png", board]
         runs = {
             "Plain subtraction (baseline)": one_process(baseline),
+            f"`aoi teach`, {TAUGHT_BOARDS} boards": teaching(folder),
             "`aoi inspect`": one_process([AOI, "inspect", folder / "recipe", board]),
         }
         timings, peaks = whole_graph(folder, truth)

@@ -12,7 +12,7 @@ from aoi_bringup.ros.running import running_cell
 from aoi_bringup.virtual import virtual_cell_for
 from aoi_core.geometry import Box
 from aoi_core.images import read_image, write_image
-from aoi_recipe.recipe import load_recipe
+from aoi_recipe.store import load_recipe
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer
 from aoi_sim.render.layout import random_design
 from tests.support.command import aoi, boxes_of

@@ -8,11 +8,15 @@ from hypothesis import settings
 
 from aoi_core.images import write_image
 from aoi_inference.siamese.model import SiameseModel
-from aoi_recipe.recipe import load_recipe, save_recipe
-from aoi_recipe.teaching import teach
+from aoi_recipe.store import load_recipe, save_recipe
+from aoi_recipe.teaching import Lesson, teach
 from aoi_sim.devices.terminal import Terminal
 from aoi_sim.render.board import Renderer
+from aoi_sim.render.design import write_placement
 from aoi_sim.render.layout import random_design
+from aoi_sim.render.parts import Process
+from tests.support.command import aoi
+from tests.support.designs import fine_design
 from tests.support.real_data import DATA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -63,13 +67,35 @@ def good_files(renderer, tmp_path_factory):
 @pytest.fixture(scope="session")
 def recipe_folder(good_files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recipe")
-    save_recipe(teach(good_files, um_per_px=25), folder)
+    save_recipe(teach(good_files, Lesson(um_per_px=25)), folder)
     return folder
 
 
 @pytest.fixture(scope="session")
 def recipe(recipe_folder):
     return load_recipe(recipe_folder)
+
+
+@pytest.fixture(scope="session")
+def fine_renderer():
+    """0402 chips and leads at 0.5 mm, which lie up to 20% of their width off. 1400x960 px."""
+    process = Process(play=0.2, either_way=0.3)
+    return Renderer(fine_design(23, (28, 19.2)), um_per_px=20, process=process)
+
+
+@pytest.fixture(scope="session")
+def cad_folder(fine_renderer, tmp_path_factory):
+    """A recipe with CAD data, taught by the command. Its last part is not to be fitted."""
+    folder, spare = tmp_path_factory.mktemp("cad"), fine_renderer.design.placements[-1].part
+    good = [folder / f"{seed}.png" for seed in range(5)]
+    for seed, path in enumerate(good):
+        write_image(path, fine_renderer.assembled(seed, at={spare: "missing"}).image)
+    write_placement(fine_renderer.design, folder / "pos.csv")
+    (folder / "bom.csv").write_text(f"Designator,Comment\n{spare},DNP\n")
+    files = "--placement", folder / "pos.csv", "--bom", folder / "bom.csv"
+    run = aoi("teach", folder / "recipe", *good, *files)
+    assert run.status == 0, run.stderr
+    return folder / "recipe"
 
 
 @pytest.fixture(scope="session")

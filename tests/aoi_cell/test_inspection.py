@@ -2,7 +2,8 @@ import cv2
 import numpy as np
 import pytest
 
-from aoi_cell.inspection import Inspection, PictureInspector
+from aoi_cell.inspection import Inspection
+from aoi_cell.pictures import PictureInspector
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Box, rotation
 from aoi_core.images import blurred, without_colour
@@ -12,6 +13,7 @@ from aoi_sim.render.etching import SUBSTRATE_DEFECTS
 from aoi_sim.render.layout import random_design
 from tests.support.bench import moved
 from tests.support.edits import missed, stray
+from tests.support.models import Constant
 
 
 def covered(image, box, level=0):
@@ -116,19 +118,9 @@ def test_there_is_no_verdict_until_every_window_is_judged(recipe, model, good_bo
         judged(recipe, model, good_board.image, [cores[index] for index in chosen])
 
 
-class Constant:
-    threshold, revision = 0.5, "constant"
-
-    def __init__(self, value):
-        self.value = value
-
-    def probability(self, golden, found):
-        return np.full(golden.shape[:3], self.value, np.float32)
-
-
 def test_a_blind_network_cannot_clear_a_gross_defect(recipe, good_board):
     image = covered(good_board.image, Box(300, 300, 330, 330), (250, 250, 0))
-    assert judged(recipe, Constant(0), image, [recipe.board]).verdict == "fail"
+    assert judged(recipe, Constant(-20), image, [recipe.board]).verdict == "fail"
 
 
 def test_a_broken_network_is_an_error(recipe, bad_board):

@@ -7,11 +7,20 @@ from aoi_cell.records import Provenance, Record, Records
 from aoi_cell.report import write_report
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box
-from aoi_core.results import Crops, Defect, Result
+from aoi_core.results import Crops, Defect, PartResult, Result
 
 NAME = "<script>'); DROP TABLE boards;-- 板 {{ 7*7 }}"
-DEFECT = Defect(Box(1, 2, 30, 40), 0.9, crops=Crops(b"golden", b"found", b"mask"))
-RECORD = Record(Result(NAME, 0.9, (DEFECT,)), Provenance("a1", timings={"scan": 1.5}))
+DEFECT = Defect(
+    Box(1, 2, 30, 40), 0.9, "shifted", Crops(b"golden", b"found", b"mask"), NAME, "part"
+)
+PARTS = (
+    PartResult(NAME, True, (0.2, -0.01), 1.5, 0.175, 10, ("shifted",)),
+    PartResult("R2", False, None, None, 0.175, 10, ("missing",)),
+)
+RESULT = Result(
+    NAME, 0.9, (DEFECT,), parts=PARTS, serials=(NAME, ""), sub_boards=("fail", "skipped")
+)
+RECORD = Record(RESULT, Provenance("a1", timings={"scan": 1.5}))
 
 
 def test_a_record_comes_back_whole_after_reopening(tmp_path):
@@ -51,3 +60,18 @@ def test_the_report_keeps_names_as_text_and_needs_no_other_file(tmp_path):
     assert "&lt;script&gt;" in page and "板 {{ 7*7 }}" in page and "&lt;b&gt;camera" in page
     assert "<script" not in page
     assert page.count("src=") == page.count('src="data:image/png') == 3
+
+
+def test_a_file_of_format_1_opens_whole_and_takes_new_records(tmp_path):
+    path, old = tmp_path / "records.sqlite", Result("b", 0.9, (Defect(Box(1, 2, 3, 4), 0.9),))
+    with closing(Records(path)) as records:
+        records.add(Record(old, Provenance("a0")))
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(
+            "ALTER TABLE boards DROP serials; ALTER TABLE boards DROP sub_boards;"
+            "ALTER TABLE boards DROP parts; ALTER TABLE defects DROP part;"
+            "ALTER TABLE defects DROP region; PRAGMA user_version=1"
+        )
+    with closing(Records(path)) as records:
+        records.add(RECORD)
+        assert (records.get("a0").result, records.get("a1")) == (old, RECORD)

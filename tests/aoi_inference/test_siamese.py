@@ -4,13 +4,15 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from scipy.special import expit
 
 from aoi_core.errors import BadInput
 from aoi_inference import fitting
 from aoi_inference.runtime import NETWORK
 from aoi_inference.siamese import training
 from aoi_inference.siamese.model import SHIPPED, SiameseModel
-from aoi_inference.siamese.network import DefectProbability
+from aoi_inference.siamese.network import Exported
+from aoi_inference.siamese.pairs import PairFolder
 from aoi_sim.render.pairs import write_pairs
 from tests.support.scenes import speckle
 
@@ -21,7 +23,7 @@ STEPS = 4
 def pairs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
     list(write_pairs(folder, designs=2))
-    return folder
+    return list(PairFolder(folder))
 
 
 @pytest.fixture(scope="module")
@@ -42,8 +44,8 @@ def test_the_shipped_network_tells_defects_from_normal_variation(
     golden, good, bad = (
         crops_at(image, boxes) for image in (recipe.golden, good_board.image, bad_board.image)
     )
-    assert (model.probability(golden, bad).max(axis=(1, 2)) > model.threshold).all()
-    assert model.probability(golden, good).max() < model.threshold
+    assert (expit(model.compare(golden, bad).log_odds).max(axis=(1, 2)) > model.threshold).all()
+    assert expit(model.compare(golden, good).log_odds).max() < model.threshold
 
 
 def test_telemetry_is_off(model):
@@ -55,8 +57,9 @@ def test_the_exported_network_agrees_with_torch(trained, side):
     folder, network = trained
     golden, found = (np.stack([speckle(side, side, n + k) for k in range(5)]) for n in (0, 9))
     with torch.no_grad():
-        wanted = DefectProbability(network).eval()(*map(torch.from_numpy, (golden, found)))
-    assert SiameseModel(folder).probability(golden, found) == pytest.approx(wanted, abs=1e-4)
+        wanted = Exported(network).eval()(*map(torch.from_numpy, (golden, found)))
+    for got, expected in zip(SiameseModel(folder).compare(golden, found), wanted, strict=True):
+        np.testing.assert_allclose(got, expected, atol=1e-4)
 
 
 def test_stopped_training_resumes_to_the_same_network(pairs, trained, tmp_path, monkeypatch):

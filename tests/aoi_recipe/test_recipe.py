@@ -1,11 +1,13 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from aoi_core.errors import BadInput
-from aoi_recipe.recipe import load_recipe, save_recipe
+from aoi_core.revisions import digest
+from aoi_recipe.store import load_recipe, save_recipe
 
 
 def test_a_new_revision_is_current_and_the_old_one_stays(recipe, tmp_path):
@@ -36,3 +38,15 @@ def test_a_later_format_asks_for_an_upgrade(recipe_folder, tmp_path):
 def test_an_empty_folder_is_no_recipe(tmp_path):
     with pytest.raises(BadInput, match="aoi teach"):
         load_recipe(tmp_path)
+
+
+def test_a_recipe_with_only_its_mean_and_spread_opens(recipe_folder, tmp_path):
+    pictures = [
+        shutil.copy(recipe_folder / "0001" / n, tmp_path) for n in ("golden.tif", "spread.tif")
+    ]
+    (tmp_path / "recipe.yaml").write_text(
+        f"format: 1\nimages_digest: '{digest(map(Path, pictures))}'\ntaught_from: [a.png]\n"
+        "outline: [[0, 0], [99, 0], [0, 99]]\nanchors: []\nmarks: []\nsure_deviation: 9.5\n"
+    )
+    recipe = load_recipe(tmp_path)
+    assert (recipe.sure_deviation, recipe.limits, recipe.parts) == (9.5, None, ())

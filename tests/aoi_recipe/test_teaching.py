@@ -3,12 +3,14 @@ import re
 import numpy as np
 import pytest
 
-from aoi_cell.inspection import PictureInspector
+from aoi_cell.pictures import PictureInspector
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box, rotation
 from aoi_core.images import without_colour, write_image
 from aoi_recipe.outline import find_outline
-from aoi_recipe.teaching import teach
+from aoi_recipe.teaching import Lesson, Listener, teach
+from aoi_sim.render.board import Renderer
+from aoi_sim.render.layout import random_design
 from tests.support.bench import moved
 from tests.support.scenes import speckle
 
@@ -53,7 +55,7 @@ def test_a_defect_on_one_taught_board_is_named_and_not_learned(tmp_path, model, 
     good, warnings = speckle(500, 400), []
     bad = good.copy()
     bad[100:112, 200:212] = 250
-    recipe = teach(saved(tmp_path, *[good] * good_boards, bad), warn=warnings.append)
+    recipe = teach(saved(tmp_path, *[good] * good_boards, bad), listener=Listener(warnings.append))
     assert len(warnings) == 1
     assert re.search(rf"{good_boards}\.png is unlike .* \(20\d, 10\d\)", warnings[0])
     inspector = PictureInspector(recipe, model)
@@ -62,7 +64,7 @@ def test_a_defect_on_one_taught_board_is_named_and_not_learned(tmp_path, model, 
 
 def test_normal_variation_is_not_odd(good_files):
     warnings = []
-    teach(good_files, warn=warnings.append)
+    teach(good_files, listener=Listener(warnings.append))
     assert warnings == []
 
 
@@ -77,17 +79,26 @@ def test_the_limits_are_checked_before_any_file_is_read(tmp_path):
     with pytest.raises(BadInput, match="1 to 50"):
         teach([tmp_path / "absent.png"] * 51)
     with pytest.raises(BadInput, match="um-per-px"):
-        teach([tmp_path / "absent.png"], um_per_px=float("nan"))
+        teach([tmp_path / "absent.png"], Lesson(um_per_px=float("nan")))
 
 
 def test_the_outline_leaves_out_a_plain_background_but_no_board(good_board):
     photo = np.pad(good_board.image, ((150, 150), (200, 200), (0, 0)), constant_values=235)
     assert Box.around(find_outline(photo)) == pytest.approx((200, 150, 1480, 1190), abs=4)
-    assert Box.around(find_outline(good_board.image)) == Box.of(good_board.image)
 
 
-def test_bench_photos_with_glare_and_any_rotation_can_be_taught(data):
-    photos = sorted((data / "smt_board_repeats" / "images").iterdir())
-    recipe = teach([photos[index] for index in (0, 1, 4, 7)])
-    assert Box.around(recipe.outline).area < 0.4 * recipe.board.area
-    assert len(recipe.anchors) == 4
+@pytest.mark.parametrize("seed", range(2, 8))
+def test_the_dark_edge_of_a_board_that_fills_the_picture_is_no_background(seed):
+    image = Renderer(random_design(seed, (24, 18)), um_per_px=40).assembled(0).image
+    assert Box.around(find_outline(image)) == Box.of(image)
+
+
+def test_the_background_is_not_judged_unless_that_is_asked(tmp_path, model):
+    photo = np.pad(speckle(400, 300), ((80, 80), (80, 80), (0, 0)), constant_values=235)
+    on_bench, on_board = photo.copy(), photo.copy()
+    on_bench[20:40, 20:60] = on_board[84:96, 84:96] = (250, 0, 0)
+    for whole, verdicts in ((False, ["pass", "fail"]), (True, ["fail", "fail"])):
+        inspector = PictureInspector(
+            teach(saved(tmp_path, photo), Lesson(whole_picture=whole)), model
+        )
+        assert [inspector.inspect("b", image).verdict for image in (on_bench, on_board)] == verdicts

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from aoi_core.geometry import Box
+from aoi_core.geometry import Box, apply, rotation, translation
 from aoi_core.images import blurred
 
 VISIBLE_LEVELS = 30
@@ -38,6 +38,44 @@ def with_defects(photo, count, *, seed, within=None):
             edited[patch.slices] = (before + change).round()
             boxes.append(Box.around(np.argwhere(shape)[:, ::-1]).moved(patch.x0, patch.y0))
     return edited, boxes
+
+
+PART_EDITS = ("removed", "shifted", "turned")
+
+
+def with_parts_spoiled(photo, parts, *, seed, count=8, body=0.8):
+    """Parts removed, shifted by 50 to 80% of their width, or turned by 25 to 90 degrees.
+
+    `parts` are boxes, whose middle `body` share is the part. Returns the picture, and each edit's
+    kind and box. No two edits are neighbours.
+    """
+    rng, edited, edits = np.random.default_rng(seed), photo.copy(), []
+    for index in rng.permutation(len(parts)):
+        box, kind = parts[index], PART_EDITS[(seed + len(edits)) % 3]
+        around = box.grown(max(box.size) // 2).intersection(Box.of(photo))
+        if len(edits) == count or any(box.grown(40).overlaps(other) for _, other in edits):
+            continue
+        centre, size = np.subtract(box.centre, around[:2]), np.multiply(box.size, body)
+        shape = np.zeros(around.size[::-1], np.float32)
+        shape[Box.around([centre - size / 2, centre + size / 2 - 1]).slices] = 1
+        shape, before = blurred(shape, 1.0)[..., None], edited[around.slices].astype(np.float32)
+        # What lies under a part is not known; the mask is the typical green round it.
+        green = before[before[..., 1] > 1.25 * before[..., 0] + 5]
+        mask = np.median(green if len(green) > 50 else before.reshape(-1, 3), axis=0)
+        after = before + shape * (mask + rng.normal(0, 2, before.shape) - before)
+        move = np.eye(3)
+        if kind == "shifted":
+            across = np.eye(2)[np.argmin(size)]
+            move = translation(*across * size.min() * rng.uniform(0.5, 0.8) * rng.choice([-1, 1]))
+        elif kind == "turned":
+            move = rotation(rng.uniform(25, 90) * rng.choice([-1, 1]), about=tuple(centre))
+        if kind != "removed":
+            part, cover = (cv2.warpAffine(a, move[:2], around.size) for a in (before, shape))
+            after += cover[..., None] * (part - after)
+        edited[around.slices] = np.clip(after + 0.5, 0, 255)
+        moved = apply(move, [centre + size * (x, y) / 2 for x in (-1, 1) for y in (-1, 1)])
+        edits.append((kind, Box.around([*moved + around[:2], *box.corners])))
+    return edited, edits
 
 
 def missed(truth, calls):

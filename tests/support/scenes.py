@@ -21,3 +21,19 @@ def cut(scene, x, y, size):
     """The tile whose top-left pixel lies at a fractional place in the scene."""
     flags = cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP
     return cv2.warpAffine(scene, np.array([[1, 0, x], [0, 1, y]], float), size, flags=flags)
+
+
+def painted(image, box, colour=(250, 250, 0)):
+    image = image.copy()
+    image[box.slices] = colour
+    return image
+
+
+def panel_of_four():
+    """Sub-boards of 320x240 px between rails of 20, each with a white pad; the last is turned."""
+    panel, one = speckle(700, 540, seed=5), speckle(320, 240, seed=6)
+    one[20:50, 20:50] = 230
+    for y, x in ((20, 20), (20, 360), (280, 20)):
+        panel[y : y + 240, x : x + 320] = one
+    panel[280:520, 360:680] = one[::-1, ::-1]
+    return panel

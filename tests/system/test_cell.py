@@ -162,4 +162,4 @@ def test_services_refuse_bad_requests_and_live_on(client):
     crop, other = (images.to_message(speckle(side, side)) for side in (64, 32))
     with pytest.raises(BadInput, match="equal stacks"):
         compare(golden=crop, found=other, timeout_s=20)
-    assert compare(golden=crop, found=crop, timeout_s=20).probability.height == 64
+    assert compare(golden=crop, found=crop, timeout_s=20).log_odds.height == 64

@@ -7,6 +7,7 @@ from aoi_core.images import write_image
 from aoi_core.results import Result
 from aoi_recipe.marks import MarkHint
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer, Specimen, TrueDefect
+from aoi_sim.render.design import write_placement
 from aoi_sim.render.layout import random_design
 
 DESIGN = 7
@@ -23,6 +24,11 @@ class DemoBoards:
             ("disc", x * 1000 / UM_PER_PX, y * 1000 / UM_PER_PX)
             for x, y in self._renderer.design.marks_mm
         ]
+
+    def write_placement(self, folder: Path) -> Path:
+        path = folder / "placement.csv"
+        write_placement(self._renderer.design, path)
+        return path
 
     def write_good(self, number: int, folder: Path) -> Path:
         path = folder / f"good_{number + 1}.png"

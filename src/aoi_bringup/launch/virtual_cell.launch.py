@@ -9,7 +9,7 @@ from aoi_bringup.graph import cell_graph
 from aoi_bringup.ros.launching import node_actions
 from aoi_bringup.virtual import virtual_cell_for
 from aoi_core.schema import write_yaml
-from aoi_recipe.recipe import load_recipe
+from aoi_recipe.store import load_recipe
 from launch import LaunchContext, LaunchDescription
 
 

@@ -11,8 +11,9 @@ from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box, Transform
 from aoi_core.scan import Window
 from aoi_recipe.marks import displacement, surroundings
+from aoi_recipe.panel import is_marked_bad
 from aoi_recipe.recipe import Recipe
-from aoi_stage.planning import nominal_pose, plan_scan, window_on
+from aoi_stage.planning import nominal_pose, plan_scan, pose_of, window_on
 from aoi_stitching.anchors import backwards_lead, find_anchor, fit_anchors
 
 Shoot = Callable[[Sequence[Window]], Sequence[Array]]
@@ -25,6 +26,8 @@ BACKWARDS_LEAD = 0.15
 def plan_board(
     recipe: Recipe, calibration: Calibration, config: CellConfig, shoot: Shoot
 ) -> list[Window]:
+    if recipe.is_loose:
+        raise BadInput("the recipe's specimens differ too much to be scanned; use `aoi inspect`")
     mm_per_px = recipe.um_per_px / 1000 if recipe.um_per_px else calibration.mm_per_px
     if not 1 / MAX_ZOOM <= mm_per_px / calibration.mm_per_px <= MAX_ZOOM:
         raise BadInput(
@@ -52,6 +55,23 @@ def plan_board(
     else:
         pose = nominal @ _displacement_by_anchors(recipe, look)
     return plan_scan(recipe.board, pose, calibration, mm_per_px=mm_per_px, overlap=config.overlap)
+
+
+def marked_bad(
+    recipe: Recipe, any_window: Window, calibration: Calibration, shoot: Shoot
+) -> set[int]:
+    """The sub-boards whose bad marks are inked. `any_window` tells how the board lies."""
+    marks = {n: each.bad_mark for n, each in enumerate(recipe.sub_boards, start=1) if each.bad_mark}
+    if not marks:
+        return set()
+    windows = [
+        window_on(mark, pose_of(any_window, calibration), calibration) for mark in marks.values()
+    ]
+    return {
+        number
+        for number, window, image in zip(marks, windows, shoot(windows), strict=True)
+        if is_marked_bad(window.core, recipe.golden, image, window.image_from_board)
+    }
 
 
 def _displacement_by_anchors(recipe: Recipe, look: Look) -> Transform:

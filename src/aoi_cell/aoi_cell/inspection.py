@@ -1,104 +1,183 @@
 """Inspects a board piece by piece. Files and scans both go through here."""
 
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 from itertools import combinations
 
 import cv2
 import numpy as np
 
-from aoi_cell.defects import find_defects, join_across_seams
-from aoi_cell.evidence import PairModel, network_evidence, score_of
+from aoi_cell import conclusions
+from aoi_cell.defects import (
+    Spot,
+    find_spots,
+    join_across_seams,
+    score_of,
+    strongest_first,
+    with_crops,
+)
+from aoi_cell.part_calls import PartCalls
 from aoi_core.clock import Stopwatch
-from aoi_core.errors import NotInspectable
-from aoi_core.geometry import Array, Box, Transform
-from aoi_core.images import is_grey, without_colour
+from aoi_core.errors import BadInput, NotInspectable
+from aoi_core.geometry import Array, Box, Transform, translation
+from aoi_core.images import is_grey, overlaid, without_colour
 from aoi_core.results import Defect, Result
-from aoi_recipe import screen
-from aoi_recipe.marks import locate_board
+from aoi_inference.siamese.calls import find_calls
+from aoi_inference.siamese.model import PairModel
+from aoi_recipe import limits
+from aoi_recipe.barcodes import surroundings
+from aoi_recipe.collage import Collage
+from aoi_recipe.evidence import Evidence, strength, weigh
 from aoi_recipe.recipe import Recipe
-from aoi_recipe.view import TILE_PX, take_view
-from aoi_stitching.registration import Registrar, is_backwards
+from aoi_recipe.reference import Reference, compose, region_for
+from aoi_recipe.view import View, take_view
 
 MAX_DEFECTIVE_SHARE = 0.15
 SMALLEST_BOARD_PX = 500_000
 """A smaller picture may be of one part, and one defect may fill it."""
 
 
+def check_skipped(recipe: Recipe, skipped: Collection[int]) -> None:
+    numbers = set(range(1, len(recipe.sub_boards) + 1))
+    if unknown := set(skipped) - numbers:
+        raise BadInput(
+            f"there is no sub-board {min(unknown)} to skip; the recipe has {len(numbers)}"
+        )
+    if numbers and set(skipped) == numbers:
+        raise NotInspectable("every sub-board is skipped, so there is nothing to inspect")
+
+
 class Inspection:
     """Gives a verdict only once the cores added cover the whole board; their order is free."""
 
-    def __init__(self, recipe: Recipe, model: PairModel, watch: Stopwatch | None = None) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        model: PairModel,
+        watch: Stopwatch | None = None,
+        *,
+        skipped: Collection[int] = (),
+    ) -> None:
+        check_skipped(recipe, skipped)
         self._recipe, self._model, self._watch = recipe, model, watch or Stopwatch()
+        self._skipped, self._scope = skipped, recipe.scope(skipped)
         self._is_grey = is_grey(recipe.golden)
+        self._parts = PartCalls(recipe.parts, recipe.um_per_px or 0)
         self._defects: list[tuple[Box, list[Defect]]] = []
         self._peak = 0.0
         self._defective_px = 0
+        if appearance := recipe.appearance:
+            self._small = Collage(appearance.golden, appearance.small_from_board)
+        places = (surroundings(place, recipe.board) for place in recipe.serials)
+        self._codes = [
+            Collage(np.zeros((*box.size[::-1], 3), np.uint8), translation(-box.x0, -box.y0))
+            for box in places
+        ]
 
     def add(
         self, image: Array, image_from_board: Transform, core: Box, *, search_px: int
     ) -> Transform:
         """Judge `core` on this picture alone; return where it truly lay."""
         recipe, step = self._recipe, self._watch.step
+        if not self._scope.judged(core).any() and not any(map(core.overlaps, recipe.serials)):
+            self._defects.append((core, []))
+            return image_from_board
         with step("register"):
             view = take_view(
                 without_colour(image) if self._is_grey and not is_grey(image) else image,
                 image_from_board,
                 core,
                 golden=recipe.golden,
-                outline=recipe.outline,
+                scope=self._scope,
                 search_px=search_px,
+                region=region_for(core, recipe.parts, recipe.variants),
+                copper=recipe.copper if recipe.parts else None,
+                lenient=recipe.appearance is not None,
             )
-        with step("screen"):
-            found, golden = view.equally_sharp()
+        with step("parts"):
             spread = recipe.spread[view.region.slices]
-            deviation = screen.deviation(screen.smoothed(found), screen.smoothed(golden), spread)
-        with step("siamese"):
-            own = core.within(view.region)
-            evidence = network_evidence(self._model, golden, found, deviation, own)
+            reference = compose(view, spread, recipe.parts, recipe.variants)
+        evidence = weigh(
+            reference.view,
+            reference.spread,
+            self._model,
+            sure=recipe.sure_deviation,
+            watch=self._watch,
+        )
         with step("decide"):
-            sure = screen.outright_deviation(deviation, golden, recipe.sure_deviation)
-            outright = deviation[own.slices] / sure
-            evidence[own.slices] = np.maximum(evidence[own.slices], outright)
-            if not np.isfinite(evidence).all():
-                raise NotInspectable("the model gave values that are not numbers; replace it")
-            defects, mask = find_defects(evidence, view)
-        self._defects.append((core, defects))
-        self._peak = max(self._peak, float(evidence.max()))
-        self._defective_px += int((mask & view.on_board).sum())
+            self._defects.append((core, self._decide(reference, evidence)))
+            self._collect(view, reference)
         return view.image_from_board
 
     def result(self, board: str) -> Result:
-        whole, cores = self._recipe.board, [core for core, _ in self._defects]
-        covered = sum(core.intersection(whole).area for core in cores)
-        if covered != whole.area or any(a.overlaps(b) for a, b in combinations(cores, 2)):
+        recipe, cores = self._recipe, [core for core, _ in self._defects]
+        covered = sum(core.intersection(recipe.board).area for core in cores)
+        if covered != recipe.board.area or any(a.overlaps(b) for a, b in combinations(cores, 2)):
             raise NotInspectable("the windows do not cover the board exactly once")
-        share = self._defective_px / cv2.contourArea(self._recipe.outline.astype(np.int32))
-        if share > MAX_DEFECTIVE_SHARE and whole.area >= SMALLEST_BOARD_PX:
+        share = self._defective_px / cv2.contourArea(recipe.outline.astype(np.int32))
+        if share > MAX_DEFECTIVE_SHARE and recipe.board.area >= SMALLEST_BOARD_PX:
             raise NotInspectable(
                 f"{share:.0%} of the board is unlike the taught one; "
                 "check that it is whole, uncovered and the right product"
             )
-        return Result(board, score_of(self._peak), tuple(join_across_seams(self._defects)))
+        defects = join_across_seams([(c, [d for d in ds if not d.part]) for c, ds in self._defects])
+        defects += self._parts.one_per_part([d for _, ds in self._defects for d in ds if d.part])
+        peak = max(self._peak, self._parts.peak)
+        if appearance := recipe.appearance:
+            with self._watch.step("appearance"):
+                judged = conclusions.judged_when_small(self._scope, recipe)
+                more, most = conclusions.by_appearance(appearance, self._small.picture, judged)
+            defects, peak = conclusions.merged(defects, more), max(peak, most)
+        serials, unread = conclusions.read_serials(recipe, self._codes, self._skipped)
+        defects = [conclusions.located(d, recipe) for d in strongest_first(defects + unread)]
+        return Result(
+            board,
+            max([score_of(peak), *(defect.score for defect in defects)]),
+            tuple(defects),
+            notes=self._notes(),
+            parts=self._parts.results(),
+            serials=serials,
+            sub_boards=conclusions.sub_board_states(recipe, defects, self._skipped),
+        )
 
+    def _notes(self) -> tuple[str, ...]:
+        if self._recipe.model_revision in ("", self._model.revision):
+            return ()
+        return ("the recipe was taught with another model; teach it again for fewer false calls",)
 
-class PictureInspector:
-    """Inspects whole pictures, without the graph."""
+    def _decide(self, reference: Reference, evidence: Evidence) -> list[Defect]:
+        recipe, view = self._recipe, reference.view
+        network, outright, from_afar = evidence.channels
+        if recipe.limits is not None:
+            for_network, for_screen, for_afar = limits.per_pixel(recipe.limits, view.region)
+            outright = outright / for_screen
+            if recipe.model_revision == self._model.revision:
+                network, from_afar = network / for_network, from_afar / for_afar
+        if from_afar.any():
+            # Among the specks of a rough picture, what shows from afar is the worse defect.
+            network, from_afar = np.minimum(network, network**0.25), from_afar**3
+        both = cv2.max(cv2.max(network, from_afar), outright)
+        self._peak = max(self._peak, float(both.max()))
+        spots, mask = find_spots(both, view.region[:2])
+        self._defective_px += int((mask & view.on_board).sum())
+        defects, spots = self._parts.add(reference, spots)
+        defects += self._named(spots, evidence, view.region)
+        return with_crops(defects, view.region, view.golden, view.found, mask)
 
-    def __init__(self, recipe: Recipe, model: PairModel, *, max_turn_deg: float = 180) -> None:
-        self._recipe, self._model = recipe, model
-        self._registrar = Registrar(recipe.golden, max_turn_deg=max_turn_deg)
+    def _named(self, spots: Sequence[Spot], evidence: Evidence, region: Box) -> list[Defect]:
+        """A model that knows classes gives its own boxes and names to the spots that it sees."""
+        model, boxes, named = self._model, [spot.box for spot in spots], list[Defect]()
+        for call in find_calls(evidence.answer, model.classes) if len(model.classes) > 1 else ():
+            box, own = call.box.moved(*region[:2]), float(strength(call.log_odds, model))
+            if any(map(box.overlaps, boxes)) and own >= 0.5:
+                named.append(Defect(box, score_of(max(own, 1)), call.kind))
+        rest = (spot for spot in spots if not any(spot.box.overlaps(each.box) for each in named))
+        return named + [Defect(spot.box, score_of(spot.peak)) for spot in rest]
 
-    def inspect(self, board: str, image: Array) -> Result:
-        recipe, notes = self._recipe, list[str]()
-        image_from_board = locate_board(image, recipe, self._registrar)
-        if is_backwards(image_from_board):
-            notes.append("the board lies backwards in the picture, and was turned to fit")
-        if is_grey(recipe.golden):
-            image = without_colour(image)
-        elif is_grey(image):
-            recipe = replace(recipe, golden=without_colour(recipe.golden))
-            notes.append("the picture is grey, so its colours were not inspected")
-        inspection = Inspection(recipe, self._model)
-        for core in recipe.board.tiles(TILE_PX):
-            inspection.add(image, image_from_board, core, search_px=self._registrar.error_px)
-        return replace(inspection.result(board), notes=tuple(notes))
+    def _collect(self, view: View, reference: Reference) -> None:
+        for code in self._codes:
+            code.add(view.seen, view.region, view.core)
+        if self._recipe.appearance:
+            found = overlaid(view.golden, view.found, view.on_board)
+            for box in reference.varied:
+                found[box.within(view.region).slices] = self._recipe.golden[box.slices]
+            self._small.add(found, view.region, view.core)

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sql
+from pydantic import TypeAdapter
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box
-from aoi_core.results import Crops, Defect, Result
+from aoi_core.results import Crops, Defect, PartResult, Result
 
-FORMAT = 1
+FORMAT = 2
+_PARTS = TypeAdapter(tuple[PartResult, ...])
 
 _schema = sql.MetaData()
 _boards = sql.Table(
@@ -33,6 +35,7 @@ _boards = sql.Table(
     sql.Column("picture", sql.Text),
     sql.Column("picture_from_board", sql.JSON),
     sql.Column("timings", sql.JSON, nullable=False),
+    *(sql.Column(name, sql.JSON) for name in ("serials", "sub_boards", "parts")),
 )
 _defects = sql.Table(
     "defects",
@@ -43,7 +46,9 @@ _defects = sql.Table(
     sql.Column("kind", sql.Text, nullable=False),
     sql.Column("score", sql.Float, nullable=False),
     *(sql.Column(crop, sql.LargeBinary) for crop in ("golden", "found", "mask")),
+    *(sql.Column(name, sql.Text) for name in ("part", "region")),
 )
+_SINCE_FORMAT_2 = (*_boards.c["serials", "sub_boards", "parts"], *_defects.c["part", "region"])
 
 
 @dataclass
@@ -75,10 +80,12 @@ class Records:
         with self._transaction() as connection:
             version = connection.exec_driver_sql("PRAGMA user_version").scalar()
             is_new = version == 0 and not sql.inspect(connection).get_table_names()
-            if not is_new and version != FORMAT:
+            if not is_new and version not in (1, FORMAT):
                 raise BadInput(f"{path}: not a records file of format {FORMAT}; choose another")
             # Readers, such as a report, must not hold the cell up.
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            for column in _SINCE_FORMAT_2 if version == 1 else ():
+                _add_column(connection, column)
             connection.exec_driver_sql(f"PRAGMA user_version={FORMAT}")
             _schema.create_all(connection)
 
@@ -90,6 +97,9 @@ class Records:
             "verdict": result.verdict,
             "score": result.score,
             "reason": result.reason,
+            "serials": result.serials,
+            "sub_boards": result.sub_boards,
+            "parts": [vars(part) for part in result.parts],
         }
         with self._transaction() as connection:
             connection.exec_driver_sql("PRAGMA synchronous=FULL")
@@ -97,6 +107,7 @@ class Records:
             for defect in result.defects:
                 values = defect.box._asdict() | (vars(defect.crops) if defect.crops else {})
                 values |= {"board_id": board_id, "kind": defect.kind, "score": defect.score}
+                values |= {"part": defect.part, "region": defect.region}
                 connection.execute(_defects.insert(), values)
 
     def get(self, scan_id: str) -> Record | None:
@@ -108,7 +119,16 @@ class Records:
             defects = tuple(_defect(each) for each in connection.execute(query))
         values = {name: getattr(row, name) for name in Provenance.__dataclass_fields__}
         values["inspected_at"] = row.inspected_at.replace(tzinfo=UTC)
-        return Record(Result(row.board, row.score, defects, row.reason), Provenance(**values))
+        result = Result(
+            row.board,
+            row.score,
+            defects,
+            row.reason,
+            parts=_PARTS.validate_python(row.parts or ()),
+            serials=tuple(row.serials or ()),
+            sub_boards=tuple(row.sub_boards or ()),
+        )
+        return Record(result, Provenance(**values))
 
     def close(self) -> None:
         self._engine.dispose()
@@ -126,6 +146,17 @@ class Records:
             ) from None
 
 
+def _add_column(connection: sql.Connection, column: sql.Column[Any]) -> None:
+    """An upgrade that was cut short has added some already."""
+    table = column.table.name
+    if all(
+        present["name"] != column.name for present in sql.inspect(connection).get_columns(table)
+    ):
+        connection.exec_driver_sql(f"ALTER TABLE {table} ADD COLUMN {column.name} {column.type}")
+
+
 def _defect(row: Any) -> Defect:
     crops = Crops(row.golden, row.found, row.mask) if row.golden else None
-    return Defect(Box(row.x0, row.y0, row.x1, row.y1), row.score, row.kind, crops)
+    return Defect(
+        Box(row.x0, row.y0, row.x1, row.y1), row.score, row.kind, crops, row.part, row.region
+    )

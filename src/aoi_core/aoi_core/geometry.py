@@ -78,6 +78,11 @@ class Box(NamedTuple):
     def overlaps(self, other: "Box") -> bool:
         return self.intersection(other).area > 0
 
+    def iou(self, other: "Box") -> float:
+        """Their intersection over their union."""
+        shared = self.intersection(other).area
+        return shared / max(self.area + other.area - shared, 1)
+
     def grid(self, max_width: float, max_height: float) -> list[list["Box"]]:
         """Rows of near-equal boxes that cover this one exactly once."""
         columns = list(_split(self.x0, self.x1, max_width))

@@ -119,6 +119,10 @@ def without_colour(image: Array) -> Array:
     return cv2.cvtColor(grey(image), cv2.COLOR_GRAY2RGB)
 
 
+def overlaid(under: Array, over: Array, where: Array) -> Array:
+    return cv2.copyTo(over, where.astype(np.uint8), np.array(under))
+
+
 def blurred(image: Array, sigma_px: float) -> Array:
     return cv2.GaussianBlur(image, (0, 0), sigma_px) if sigma_px > 0 else image
 

@@ -6,6 +6,9 @@ from typing import Any, Literal, TypeAlias
 from aoi_core.geometry import Box
 
 Verdict: TypeAlias = Literal["pass", "fail", "error"]
+SubBoardState: TypeAlias = Literal["pass", "fail", "skipped"]
+UNNAMED = "defect"
+"""The class of a defect that nothing has named."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +24,27 @@ class Crops:
 class Defect:
     box: Box
     score: float
-    kind: str = "defect"
+    kind: str = UNNAMED
     crops: Crops | None = field(default=None, compare=False, repr=False)
+    part: str | None = None
+    region: str | None = None
+    """What the golden board mostly has there: mask, trace, legend, pad, part or background."""
+
+    def as_json(self) -> dict[str, Any]:
+        about = {"class": self.kind, "score": round(self.score, 4), "part": self.part}
+        return {"box": list(self.box), **about, "region": self.region}
+
+
+@dataclass(frozen=True)
+class PartResult:
+    part: str
+    present: bool
+    offset_mm: tuple[float, float] | None
+    """Along the part's own axes. None, like the rotation, if it is not present."""
+    rotation_deg: float | None
+    max_offset_mm: float
+    max_rotation_deg: float
+    faults: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,6 +56,10 @@ class Result:
     """Why the board could not be inspected."""
     notes: tuple[str, ...] = ()
     """What a person should know besides the verdict."""
+    parts: tuple[PartResult, ...] = ()
+    serials: tuple[str, ...] = ()
+    """Per barcode of the recipe; empty for one that was not read."""
+    sub_boards: tuple[SubBoardState, ...] = ()
 
     @classmethod
     def error(cls, board: str, reason: str) -> "Result":
@@ -47,13 +73,17 @@ class Result:
         return "fail" if self.defects else "pass"
 
     def as_json(self) -> dict[str, Any]:
+        """The last three keys are there only where the recipe knows of such things."""
+        more = {
+            "serials": self.serials,
+            "sub_boards": self.sub_boards,
+            "parts": [vars(part) for part in self.parts],
+        }
         return {
             "board": self.board,
             "verdict": self.verdict,
             "score": round(self.score, 4),
             "reason": self.reason,
-            "defects": [
-                {"box": list(d.box), "class": d.kind, "score": round(d.score, 4), "part": None}
-                for d in self.defects
-            ],
+            "defects": [defect.as_json() for defect in self.defects],
+            **{key: values for key, values in more.items() if values},
         }

@@ -11,8 +11,12 @@ from pathlib import Path
 from aoi_core.errors import BadInput
 
 
+def all_revisions(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[0-9]" * 4) if path.is_dir())
+
+
 def newest_revision(folder: Path) -> Path | None:
-    return max((path for path in folder.glob("[0-9]" * 4) if path.is_dir()), default=None)
+    return max(all_revisions(folder), default=None)
 
 
 def next_revision(folder: Path) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save, save_file
 from torch import Tensor, nn
 
 from aoi_core.errors import BadInput
@@ -18,6 +18,7 @@ from aoi_inference.runtime import MANIFEST, NETWORK, Manifest
 
 PEAK_LEARNING_RATE = 3e-3
 CHECKPOINT_EVERY = 250
+WEIGHTS = "weights.safetensors"
 OnStep = Callable[[int, float], object]
 
 
@@ -73,9 +74,10 @@ def write_model(
     inputs: Mapping[str, Tensor],
     outputs: Sequence[str],
     free_axes: Sequence[int],
+    weights: Mapping[str, Tensor] | None = None,
     **about: Any,
 ) -> None:
-    """`about` fills the manifest."""
+    """`about` fills the manifest. `weights` let further training begin from this model."""
     with new_folder(folder) as draft, warnings.catch_warnings(action="ignore"):
         # The tracing exporter leaves no source paths in the file, and needs no more packages.
         torch.onnx.export(
@@ -88,6 +90,8 @@ def write_model(
             opset_version=17,
             dynamo=False,
         )
+        if weights:
+            (draft / WEIGHTS).write_bytes(save({k: v.contiguous() for k, v in weights.items()}))
         write_yaml(draft / MANIFEST, Manifest(network_digest=digest([draft / NETWORK]), **about))
 
 

@@ -20,10 +20,24 @@ class Manifest(Schema):
     network_digest: str
     threshold: float = Field(gt=0, lt=1)
     """The probability from which the network's answer is yes, chosen on the validation samples."""
+    classes: tuple[str, ...] = ()
     samples: int
     steps: int
     seed: int
     validation: dict[str, float]
+
+
+def open_session(onnx_file: bytes, *, threads: int) -> Any:
+    # ONNX Runtime reads this as it loads.
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    # Idle threads must not spin: other nodes share these cores.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    return onnxruntime.InferenceSession(onnx_file, options, providers=["CPUExecutionProvider"])
 
 
 class OnnxModel:
@@ -33,21 +47,9 @@ class OnnxModel:
             raise BadInput(f"{folder}: a {manifest.kind} model, where a {kind} model is needed")
         if digest([folder / NETWORK]) != manifest.network_digest:
             raise BadInput(f"{folder}: {NETWORK} does not match {MANIFEST}; copy the model again")
-        self.threshold = manifest.threshold
+        self.manifest, self.threshold = manifest, manifest.threshold
         self.revision = digest([folder / MANIFEST])
-
-        # ONNX Runtime reads this as it loads.
-        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        # Idle threads must not spin: other nodes share these cores.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(
-            (folder / NETWORK).read_bytes(), options, providers=["CPUExecutionProvider"]
-        )
+        self._session = open_session((folder / NETWORK).read_bytes(), threads=threads)
 
     def run(self, **inputs: Array) -> Any:
         return self._session.run(None, inputs)

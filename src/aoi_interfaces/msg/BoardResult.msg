@@ -7,6 +7,11 @@ float64 score
 # Explains an `error`.
 Fault fault
 Defect[] defects
+PartResult[] parts
+# One per barcode of the recipe; empty for one that was not read.
+string[] serials
+# pass, fail or skipped, for each sub-board of a panel in reading order.
+string[] sub_boards
 string recipe_revision
 string calibration_revision
 string model_revision

@@ -2,3 +2,7 @@
 int32[4] box
 string defect_class
 float64 score
+# Empty without CAD data, and between the parts.
+string part
+# mask, trace, legend, pad, part or background; empty if the recipe has no regions.
+string region

@@ -4,6 +4,8 @@ uint8 FIND_BOARD=1
 uint8 CALIBRATE=2
 # The rings stay off.
 uint8 DARK_FIELD=3
+# Of a good board, to teach from. It is not stitched.
+uint8 TEACH=4
 
 # A UUID in 32 hex digits, new for every attempt.
 string scan_id

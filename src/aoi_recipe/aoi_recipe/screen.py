@@ -1,5 +1,7 @@
 """The statistical screen: by how many tolerances each pixel deviates from the golden image."""
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
@@ -7,29 +9,42 @@ from aoi_core.geometry import Array, Box
 from aoi_core.images import blurred
 
 SMOOTHING_PX = 1.0
-LOOK_DEVIATION = 3.0
-"""From here, the network takes a look."""
+LOOK_DEVIATION = (3.0, 18.0)
 SURE_DEVIATION = 6.0
 """From here a place is a defect outright, unless good places get as far."""
 MAX_SURE_DEVIATION = 30.0
-CALM_DEVIATION = 1.7
-"""Noise alone keeps the typical 64 px cell's peak below this."""
+CALM, ROUGH = 1.7, 4.8
+"""The unrest that noise alone stays below, and that a second board of a steady process does."""
+SPECKLED = (5.8, 7.3)
+"""Over this range of roughness, the network is shown ever fewer faint places."""
 
 NOISE_LEVELS = (1.8, 6.0)
 EDGE_SHARE = (0.05, 0.35)
 """Noise, and the error at edges as a share of their contrast, are measured within these bounds."""
 BRIGHTNESS_SHARE = 0.015
+SLIP_PX, SLIP_SHARE = 2, 0.3
 
 
-def outright_deviation(deviation: Array, golden: Array, taught: float) -> float:
-    """The deviation from which a place is a defect, whatever the network says.
+def typical_peaks(deviations: Sequence[Array], golden: Array, judged: Array) -> list[float]:
+    """Of each, the peak of the typical 64 px cell. A few defects, however large, do not move it."""
+    cells = [cell.slices for cell in Box.of(golden).tiles(64) if judged[cell.slices].all()]
+    busy = [cell for cell in cells if cv2.meanStdDev(golden[cell])[1].max() > 6]
+    return [
+        float(np.median([d[c].max() for c in busy])) if len(busy) >= 16 else 0 for d in deviations
+    ]
+
+
+def outright_deviation(unrest: float, least: float) -> float:
+    """From here a place is a defect, whatever the network says.
 
     Where most of a picture is restless, as against one taught board, so are its worst good places.
     """
-    cells = [cell.slices for cell in Box.of(deviation).tiles(64)]
-    peaks = [deviation[cell].max() for cell in cells if cv2.meanStdDev(golden[cell])[1].max() > 6]
-    unrest = float(np.median(peaks)) - CALM_DEVIATION if len(peaks) >= 16 else 0
-    return max(taught, min(SURE_DEVIATION + 12 * unrest, MAX_SURE_DEVIATION))
+    return max(least, min(SURE_DEVIATION + 12 * (unrest - CALM), MAX_SURE_DEVIATION))
+
+
+def look_deviation(roughness: float) -> float:
+    """From here the network takes a look. A rough picture is full of faint specks."""
+    return float(np.interp(roughness, SPECKLED, LOOK_DEVIATION))
 
 
 def smoothed(image: Array) -> Array:
@@ -52,6 +67,21 @@ def deviation(found: Array, golden: Array, spread: Array) -> Array:
     )
     red, green, blue = cv2.split(cv2.divide(difference, tolerance))
     return cv2.max(cv2.max(red, green), blue)
+
+
+def beyond_a_slip(deviation: Array, found: Array, golden: Array) -> Array:
+    """The deviation, less most of what an edge that has slipped a little explains."""
+    y, x = np.nonzero(deviation > CALM)
+    kernel, rest = np.ones((2 * SLIP_PX + 1,) * 2, np.uint8), np.zeros((len(x), 3), np.float32)
+    found, golden = cv2.convertScaleAbs(found), cv2.convertScaleAbs(golden)
+    for one, other in ((found, golden), (golden, found)):
+        low, high = (extreme(other, kernel)[y, x] for extreme in (cv2.erode, cv2.dilate))
+        levels = one[y, x].astype(np.float32)
+        rest = np.maximum(rest, np.abs(levels - np.clip(levels, low, high)))
+    whole = np.abs(levels - found[y, x]).max(axis=1) + 0.5
+    share, reduced = np.clip(1.5 * rest.max(axis=1) / whole, SLIP_SHARE, 1), deviation.copy()
+    reduced[y, x] = np.maximum(deviation[y, x] * share, CALM)
+    return reduced
 
 
 def _measure(difference: Array, contrast: Array, spread: Array) -> tuple[float, float]:

@@ -2,100 +2,254 @@
 
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
 from aoi_core.errors import BadInput, NotInspectable
-from aoi_core.geometry import Array
-from aoi_core.images import is_grey, read_image, without_colour
-from aoi_recipe import screen
-from aoi_recipe.marks import MarkHint, locate_board, teach_marks
+from aoi_core.geometry import Array, Box, apply
+from aoi_core.images import overlaid, read_image
+from aoi_inference.backbone import backbone_from, fetch_weights
+from aoi_inference.siamese.model import PairModel, SiameseModel
+from aoi_recipe import limits
+from aoi_recipe.appearance.learning import MIN_BOARDS, learn_appearance, working_frame
+from aoi_recipe.barcodes import find_serial_places
+from aoi_recipe.cad.files import Cad
+from aoi_recipe.cad.layout import CadLayout, lay_out
+from aoi_recipe.collage import Collage
+from aoi_recipe.gathering import Unmatched, gather
+from aoi_recipe.history import check_ignored
+from aoi_recipe.learning import learn_pixels, unlearn
+from aoi_recipe.loose import centred
+from aoi_recipe.marks import MarkHint, teach_marks
 from aoi_recipe.outline import find_outline
+from aoi_recipe.panel import find_sub_boards
+from aoi_recipe.part import Part
+from aoi_recipe.parts.known import KnownPart
+from aoi_recipe.parts.learning import learn_parts
 from aoi_recipe.recipe import MAX_UM_PER_PX, MIN_UM_PER_PX, Recipe
-from aoi_recipe.variation import learn_variation
-from aoi_recipe.view import TILE_PX, take_view
+from aoi_recipe.regions import segment
+from aoi_recipe.view import TILE_PX
 from aoi_stitching.anchors import choose_anchors
-from aoi_stitching.registration import Registrar, check_not_blank
+from aoi_stitching.registration import check_not_blank
 
-MAX_BOARDS = 50
+MAX_BOARDS, MIN_LOOSE = 50, 5
 
 
-def recipe_of(golden: Array) -> Recipe:
-    """The recipe that one picture gives, without the anchors that only a scan needs."""
-    check_not_blank(golden)
+@dataclass(frozen=True)
+class Lesson:
+    """All that may be said besides the pictures. Boxes are in pixels of the first."""
+
+    um_per_px: float | None = None
+    marks: Sequence[MarkHint] = ()
+    cad: Cad | None = None
+    ignored: Sequence[Box] = ()
+    sub_board: Box | None = None
+    bad_mark: Box | None = None
+    whole_picture: bool = False
+    model: PairModel | None = None
+    backbone: Path | None = None
+
+
+@dataclass(frozen=True)
+class Listener:
+    say: Callable[[str], object] = lambda _: None
+    counter: Callable[[str, int], Callable[[], object]] = lambda *_: lambda: None
+    """Begins a phase of so many steps, and returns what counts them."""
+
+
+def recipe_of(golden: Array, outline: Array | None = None) -> Recipe:
+    """The recipe that one picture gives. Without an outline, all of it is the board."""
     spread = np.broadcast_to(np.uint8(0), golden.shape)
-    return Recipe(golden, spread, find_outline(golden), (), screen.SURE_DEVIATION)
-
-
-def teach(
-    paths: Sequence[Path],
-    *,
-    um_per_px: float | None = None,
-    marks: Sequence[MarkHint] = (),
-    on_step: Callable[[], object] = lambda: None,
-    warn: Callable[[str], object] = lambda _: None,
-) -> Recipe:
-    """`on_step` is called once per picture, and once more at the end."""
-    if not 1 <= len(paths) <= MAX_BOARDS:
-        raise BadInput(f"teaching takes 1 to {MAX_BOARDS} images, not {len(paths)}")
-    if um_per_px is not None and not MIN_UM_PER_PX <= um_per_px <= MAX_UM_PER_PX:
-        raise BadInput(f"--um-per-px must be from {MIN_UM_PER_PX} to {MAX_UM_PER_PX}")
-    path = paths[0]
-    try:
-        first = recipe_of(read_image(path))
-        first = replace(first, marks=teach_marks(first.golden, marks))
-        registrar = Registrar(first.golden)
-        on_step()
-        # Fifty aligned boards do not fit in memory.
-        with tempfile.TemporaryFile() as spool:
-            spool.write(first.golden.data)
-            for path in paths[1:]:
-                spool.write(_aligned(read_image(path), first, registrar).data)
-                on_step()
-            spool.flush()
-            boards = np.memmap(spool, np.uint8, "r", shape=(len(paths), *first.golden.shape))
-            learned = learn_variation(boards)
-    except NotInspectable as error:
-        raise BadInput(f"{path}: {error}") from None
-    for index, places in sorted(learned.odd_places.items()):
-        x, y = places[0]
-        warn(
-            f"{paths[index]} is unlike the other boards round ({x}, {y}). What is odd about it "
-            "was not learned; check that it is a good board."
-        )
-    golden, spread = learned.golden, learned.spread
-    anchors = tuple(choose_anchors(golden, first.outline))
-    on_step()
-    names = tuple(path.name for path in paths)
     return Recipe(
-        golden,
-        spread,
-        first.outline,
-        anchors,
-        learned.sure_deviation,
-        um_per_px,
-        names,
-        first.marks,
+        golden, spread, Box.of(golden).corners.astype(int) if outline is None else outline
     )
 
 
-def _aligned(image: Array, first: Recipe, registrar: Registrar) -> Array:
-    image_from_board = locate_board(image, first, registrar)
-    if is_grey(first.golden):
-        image = without_colour(image)
-    elif is_grey(image):
-        raise NotInspectable("it is grey but the first image is in colour; teach from one kind")
-    aligned = np.empty_like(first.golden)
-    for core in first.board.tiles(TILE_PX):
-        view = take_view(
-            image,
-            image_from_board,
-            core,
-            golden=first.golden,
-            outline=first.outline,
-            search_px=registrar.error_px,
+def check_lesson(lesson: Lesson, boards: int) -> None:
+    if not 1 <= boards <= MAX_BOARDS:
+        raise BadInput(f"teaching takes 1 to {MAX_BOARDS} images, not {boards}")
+    if lesson.um_per_px is not None and not MIN_UM_PER_PX <= lesson.um_per_px <= MAX_UM_PER_PX:
+        raise BadInput(f"--um-per-px must be from {MIN_UM_PER_PX} to {MAX_UM_PER_PX}")
+    if lesson.bad_mark and not lesson.sub_board:
+        raise BadInput("--bad-mark needs --sub-board")
+
+
+def teach(
+    paths: Sequence[Path], lesson: Lesson | None = None, listener: Listener | None = None
+) -> Recipe:
+    lesson, listener = lesson or Lesson(), listener or Listener()
+    check_lesson(lesson, len(paths))
+    recipe, parts = _from_first(paths, lesson, listener)
+    # Fifty aligned boards do not fit in memory.
+    with tempfile.TemporaryFile() as spool:
+        boards = np.memmap(spool, np.uint8, "w+", shape=(len(paths), *recipe.golden.shape))
+        try:
+            framed = gather(paths, recipe, boards, listener.counter("Aligning", len(paths) - 1))
+        except Unmatched as error:
+            if len(paths) < MIN_LOOSE or parts or recipe.marks or recipe.sub_boards:
+                raise
+            return _teach_loose(paths, recipe, lesson, listener, error)
+        recipe = replace(recipe, framed=framed, serials=find_serial_places(boards))
+        recipe = _learn(recipe, boards, parts, paths, lesson, listener)
+    return replace(recipe, anchors=tuple(choose_anchors(recipe.golden, recipe.outline)))
+
+
+def _from_first(
+    paths: Sequence[Path], lesson: Lesson, listener: Listener
+) -> tuple[Recipe, Sequence[Part]]:
+    listener.counter("Finding the board", 0)
+    golden, um_per_px, parts = read_image(paths[0]), lesson.um_per_px, tuple[Part, ...]()
+    try:
+        check_not_blank(golden)
+    except NotInspectable as error:
+        raise BadInput(f"{paths[0]}: {error}") from None
+    recipe = recipe_of(golden, None if lesson.whole_picture else find_outline(golden))
+    recipe = replace(recipe, ignored=tuple(lesson.ignored))
+    check_ignored(recipe)
+    if lesson.cad:
+        listener.counter("Fitting the CAD data", 0)
+        layout = lay_out(lesson.cad, golden, outline=recipe.outline, um_per_px=um_per_px)
+        um_per_px, parts = um_per_px or layout.um_per_px, layout.parts
+        _check_unseen(layout, paths[0], listener)
+        edge = recipe.outline if layout.outline is None or lesson.whole_picture else layout.outline
+        # A part may overhang the board, or have the background's colour.
+        points = np.vstack([edge, *(part.corners(part.courtyard) for part in parts)])
+        points = np.clip(points.round(), 0, np.subtract(recipe.board.size, 1)).astype(np.int32)
+        recipe = replace(recipe, outline=cv2.convexHull(points)[:, 0].astype(int))
+        unlearned = tuple(KnownPart(part, 0, 0, ()) for part in parts)
+        recipe = replace(recipe, parts=unlearned, regions=segment(golden, recipe.scope()))
+        listener.say(f"The CAD data fits the {layout.side} side, at {um_per_px:.2f} µm a pixel.")
+    recipe = replace(
+        recipe,
+        um_per_px=um_per_px,
+        marks=teach_marks(golden, lesson.marks),
+        sub_boards=find_sub_boards(golden, lesson.sub_board, lesson.bad_mark)
+        if lesson.sub_board
+        else (),
+        taught_from=tuple(path.name for path in paths),
+    )
+    return recipe, parts
+
+
+def _check_unseen(layout: CadLayout, picture: Path, listener: Listener) -> None:
+    """Designers park a few spare parts beside the board. More mean that the picture is cut off."""
+    if layout.unseen:
+        some = f"{len(layout.unseen)} part(s), such as {layout.unseen[0]}, lie outside {picture}"
+        if len(layout.unseen) > 0.05 * len(layout.parts):
+            raise BadInput(f"{some}; show the whole board, or leave them out of the placement file")
+        listener.say(f"{some}, and will not be inspected.")
+
+
+def _learn(
+    first: Recipe,
+    boards: Array,
+    parts: Sequence[Part],
+    paths: Sequence[Path],
+    lesson: Lesson,
+    listener: Listener,
+) -> Recipe:
+    model, tiles = lesson.model or SiameseModel(), len(first.board.tiles(TILE_PX))
+    for is_last in (False, True):
+        listener.counter("Learning the parts", 0)
+        known = learn_parts(parts, boards, um_per_px=first.um_per_px or 1)
+        if len(boards) == 1:
+            return replace(first, parts=known.known, regions=segment(first.golden, first.scope()))
+        advance = listener.counter("Inspecting each board against the others", tiles)
+        recipe, peaks = learn_pixels(first, boards, known, model, advance)
+        if is_last or not (odd := limits.odd_places(peaks)):
+            break
+        for index, places in odd.items():
+            _warn_odd(listener, paths[index], places[0].centre)
+        unlearn(boards, odd, [each.extent for each in known.known])
+    if not parts and not lesson.whole_picture:
+        recipe = _without_passing_background(recipe)
+    regions = segment(recipe.golden, recipe.scope())
+    zones = limits.zones_of(regions, [each.part for each in recipe.parts])
+    learned = limits.learn_limits(peaks, zones)
+    recipe = replace(recipe, regions=regions, limits=learned, model_revision=model.revision)
+    if not limits.is_restless(learned, zones, peaks):
+        return recipe
+    if len(boards) < MIN_BOARDS:
+        listener.say(
+            f"The boards differ much, so small defects may escape; teach {MIN_BOARDS} or more."
         )
-        aligned[core.slices] = view.found[core.within(view.region).slices]
-    return aligned
+        return recipe
+    return _with_appearance(recipe, boards, paths, lesson, listener)
+
+
+def _without_passing_background(recipe: Recipe) -> Recipe:
+    """Dirt and shadows beside the first board are not in the mean of them all."""
+    before = recipe.outline.astype(np.float32)
+    area, shared = cv2.intersectConvexConvex(before, find_outline(recipe.golden).astype("f4"))
+    if area < 0.75 * cv2.contourArea(before) or recipe.framed is not None:
+        return recipe
+    return replace(recipe, outline=shared[:, 0].round().astype(int))
+
+
+def _with_appearance(
+    recipe: Recipe, boards: Array, paths: Sequence[Path], lesson: Lesson, listener: Listener
+) -> Recipe:
+    backbone_file = backbone_from(lesson.backbone or fetch_weights(listener.say))
+    listener.counter("Learning the boards' appearance", 0)
+    board, scope = recipe.board, recipe.scope()
+    extent = Box.around(scope.outline).grown(2 * scope.margin_px).intersection(board)
+    frame, small_from_board = working_frame(extent, loose=False)
+
+    def small(image: Array) -> Array:
+        collage = Collage(np.zeros((*frame.size[::-1], 3), np.uint8), small_from_board)
+        collage.add(overlaid(recipe.golden, image, judged), board, board)
+        return collage.picture
+
+    judged, mask = scope.on_board(board), scope.moved(small_from_board).on_board(frame)
+    appearance, odd = learn_appearance(
+        [small(image) for image in boards],
+        np.broadcast_to(mask, (len(boards), *mask.shape)),
+        small(recipe.golden),
+        small_from_board,
+        backbone_file=backbone_file,
+        loose=False,
+    )
+    for index, place in odd.items():
+        _warn_odd(listener, paths[index], apply(np.linalg.inv(small_from_board), place))
+    return replace(recipe, appearance=appearance)
+
+
+def _teach_loose(
+    paths: Sequence[Path], first: Recipe, lesson: Lesson, listener: Listener, why: Unmatched
+) -> Recipe:
+    extent = Box.around(first.outline)
+    extent = extent if extent == first.board else extent.grown(max(extent.size) // 4)
+    frame, small_from_board = working_frame(extent, loose=True)
+    try:
+        views = [
+            centred(read_image(p), first.board, first.outline, frame, small_from_board)
+            for p in paths
+        ]
+    except NotInspectable:
+        raise why from None
+    pictures, masks = zip(*views, strict=True)
+    listener.say(
+        "No two pictures match in detail, so only the object's general appearance is learned. "
+        "If they show a circuit board, check that it is the same product and side in each."
+    )
+    appearance, odd = learn_appearance(
+        pictures,
+        np.array(masks),
+        pictures[0],
+        small_from_board,
+        backbone_file=backbone_from(lesson.backbone or fetch_weights(listener.say)),
+        loose=True,
+    )
+    for index, place in odd.items():
+        _warn_odd(listener, paths[index], apply(np.linalg.inv(small_from_board), place))
+    return replace(first, appearance=appearance, is_loose=True)
+
+
+def _warn_odd(listener: Listener, path: Path, place: Array | tuple[float, float]) -> None:
+    listener.say(
+        f"{path} is unlike the other boards round ({place[0]:.0f}, {place[1]:.0f}). What is odd "
+        "about it was not learned; check that it is a good board."
+    )

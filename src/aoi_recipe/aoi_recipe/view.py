@@ -1,5 +1,6 @@
 """Brings one region of a picture into the golden image's pixels and light, or refuses it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -8,9 +9,9 @@ import numpy as np
 from aoi_core.correlation import BLANK_LEVELS, detail, likeness
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array, Box, Transform, apply
-from aoi_core.images import LIGHTS, shrunk
-from aoi_recipe.outline import outline_mask
+from aoi_core.images import LIGHTS, overlaid, shrunk
 from aoi_recipe.photometry import extra_blur_px, fit_light, softened, undo_light
+from aoi_recipe.scope import Scope
 from aoi_stitching.alignment import Alignment, refine
 
 TILE_PX = 1024
@@ -19,9 +20,9 @@ RIM_PX = 3
 """Blur mixes the golden image's outermost pixels with whatever lies beyond, so none is judged."""
 FRAMING_PX = 8
 """This much of the golden image's edge may be out of a picture."""
-MIN_LIKENESS = 0.3
+MIN_LIKENESS, LENIENT_LIKENESS = 0.3, 0.12
 MAX_GAIN = 2.5
-MAX_BLUR_PX = 1.7
+MAX_BLUR_PX, LENIENT_BLUR_PX = 1.7, 3.4
 
 
 class CutOff(NotInspectable):
@@ -36,6 +37,8 @@ class View:
     golden: Array
     found: Array
     """Equal to `golden` outside `judged`."""
+    seen: Array
+    """The same, but also with what is not judged."""
     judged: Array
     on_board: Array
     blur_px: float
@@ -45,8 +48,7 @@ class View:
     def equally_sharp(self) -> tuple[Array, Array]:
         """`found` and `golden`, with the sharper one blurred to match."""
         found, golden = softened(self.found, -self.blur_px), softened(self.golden, self.blur_px)
-        found[~self.judged] = golden[~self.judged]
-        return found, golden
+        return overlaid(golden, found, self.judged), golden
 
 
 def take_view(
@@ -55,58 +57,70 @@ def take_view(
     core: Box,
     *,
     golden: Array,
-    outline: Array,
+    scope: Scope,
     search_px: int,
+    region: Box | None = None,
+    copper: Callable[[Box], Array] | None = None,
+    lenient: bool = False,
 ) -> View:
-    """Raise `NotInspectable` unless the picture shows all of the board in `core`, and well."""
+    """Raise `NotInspectable` unless the picture shows all of the board in `core`, and well.
+
+    It is `lenient` with boards that vary so much that they are judged by their appearance.
+    """
     board = Box.of(golden)
-    region = core.grown(CONTEXT_PX).intersection(board)
-    wanted, on_board = golden[region.slices], outline_mask(outline, region)
+    region = (region or core.grown(CONTEXT_PX)).intersection(board)
+    wanted, on_board = golden[region.slices], scope.on_board(region)
     place = f"round ({core.centre[0]:.0f}, {core.centre[1]:.0f})"
     # Background may change freely, so it is no guide to the alignment and no reason to refuse.
-    is_board = on_board.mean() > 0.25
-    guide = Box.around(outline).intersection(region)
+    is_board = on_board.sum() > 0.25 * min(region.area, Box.around(scope.outline).area)
+    guide = Box.around(scope.outline).intersection(region)
     alignment = Alignment(image_from_board, guide)
     if min(guide.size) >= 24:
-        refined = refine(image, image_from_board, golden, guide, search_px=search_px)
+        usable = cv2.dilate(on_board.astype(np.uint8), np.ones((9, 9), np.uint8)) > 0
+        shown = alignment.seen(image, region)
+        usable = (usable & shown)[guide.within(region).slices]
+        refined = refine(
+            image,
+            image_from_board,
+            golden,
+            guide,
+            search_px=search_px,
+            usable=usable,
+            trusted=copper(guide) if copper else None,
+        )
         moved = apply(np.linalg.inv(image_from_board) @ refined.image_from_board, guide.corners)
         if np.abs(moved - guide.corners).max() <= 2 * search_px:
             alignment = refined
     image_from_board = alignment.image_from_board
 
-    if alignment.warp is None:
-        seen = _seen(image, image_from_board, region)
-    else:
-        seen = (
-            cv2.inRange(alignment.places(region), (0.5, 0.5), np.subtract(Box.of(image).size, 1.5))
-            > 0
-        )
-    _check_seen(on_board & ~seen, region, core.intersection(board.grown(-FRAMING_PX)))
+    seen = alignment.seen(image, region)
+    _check_seen(scope.needed(region) & ~seen, region, core.intersection(board.grown(-FRAMING_PX)))
     judged = np.zeros_like(seen)
     inner = board.grown(-RIM_PX).intersection(region).within(region).slices
-    judged[inner] = seen[inner]
+    judged[inner] = (seen & scope.judged(region))[inner]
 
     raw = alignment.resampled(image, region)
-    usable = judged & on_board if is_board else judged
+    usable = judged & on_board if is_board else seen
     gain, offset = fit_light(raw, wanted, usable)
     if is_board:
-        _check_likeness(raw, wanted, usable, place)
+        _check_likeness(raw, wanted, usable, place, LENIENT_LIKENESS if lenient else MIN_LIKENESS)
         _check_light(raw, wanted, usable, place)
-    found = undo_light(raw, wanted, np.clip(gain, 1 / MAX_GAIN, MAX_GAIN), offset)
-    found[~judged] = wanted[~judged]
+    evened = undo_light(raw, wanted, np.clip(gain, 1 / MAX_GAIN, MAX_GAIN), offset)
+    evened, found = overlaid(wanted, evened, seen), overlaid(wanted, evened, judged)
     blur_px = extra_blur_px(found, wanted)
-    if is_board and blur_px > MAX_BLUR_PX:
+    if is_board and blur_px > (LENIENT_BLUR_PX if lenient else MAX_BLUR_PX):
         raise NotInspectable(
             f"the picture is too blurred {place}; check the focus and the resolution"
         )
     blur_px = float(min(blur_px, MAX_BLUR_PX))
-    return View(region, core, wanted, found, judged, on_board, blur_px, image_from_board)
+    return View(region, core, wanted, found, evened, judged, on_board, blur_px, image_from_board)
 
 
-def check_whole(image: Array, image_from_board: Transform, board: Box, outline: Array) -> None:
+def check_whole(image: Array, image_from_board: Transform, board: Box, scope: Scope) -> None:
     """Raise `CutOff` unless all of the board is in the picture."""
     for core in board.grown(-FRAMING_PX).tiles(TILE_PX):
-        _check_seen(outline_mask(outline, core) & ~_seen(image, image_from_board, core), core, core)
+        seen = Alignment(image_from_board, core).seen(image, core)
+        _check_seen(scope.needed(core) & ~seen, core, core)
 
 
 def _check_seen(unseen: Array, region: Box, needed: Box) -> None:
@@ -115,20 +129,12 @@ def _check_seen(unseen: Array, region: Box, needed: Box) -> None:
         raise CutOff(f"the picture shows only part of the board: ({x:.0f}, {y:.0f}) is cut off")
 
 
-def _seen(image: Array, image_from_board: Transform, region: Box) -> Array:
-    # Interpolation reaches a pixel beyond its place.
-    inner = Box.of(image).grown(-1)
-    corners = apply(np.linalg.inv(image_from_board), inner.corners) - region[:2]
-    mask = np.zeros(region.size[::-1], np.uint8)
-    return cv2.fillConvexPoly(mask, corners.round().astype(np.int32), 1) > 0
-
-
-def _check_likeness(found: Array, golden: Array, usable: Array, place: str) -> None:
+def _check_likeness(found: Array, golden: Array, usable: Array, place: str, least: float) -> None:
     longest = max(32, max(usable.shape) // 3)
     seen, wanted, share = (shrunk(a, longest)[0] for a in (found, golden, usable.astype("f4")))
     kept = cv2.erode(share, np.ones((7, 7), np.uint8)) > 0.99
     a, b = detail(seen)[kept], detail(wanted)[kept]
-    if kept.any() and b.std() > 2 * BLANK_LEVELS and likeness(a, b) < MIN_LIKENESS:
+    if kept.any() and b.std() > 2 * BLANK_LEVELS and likeness(a, b) < least:
         raise NotInspectable(
             f"the picture does not match the taught board {place}; "
             "check that the board is whole, uncovered and the right product"

@@ -48,6 +48,12 @@ def window_on(core: Box, stage_from_board: Transform, calibration: Calibration) 
     return Window(tuple(stage_mm.tolist()), core, image_from_board)
 
 
+def pose_of(window: Window, calibration: Calibration) -> Transform:
+    """The `stage_from_board` that a window was planned with."""
+    image_from_stage = translation(*calibration.frame.centre) @ calibration.image_from_stage
+    return translation(*window.stage_mm) @ np.linalg.inv(image_from_stage) @ window.image_from_board
+
+
 def serpentine(board: Box, field_px: tuple[float, float], *, overlap: float) -> list[Box]:
     """Cores that cover the board exactly once, in rows of alternating direction."""
     rows = board.grid(field_px[0] * (1 - overlap), field_px[1] * (1 - overlap))

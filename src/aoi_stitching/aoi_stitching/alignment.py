@@ -7,7 +7,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 
 from aoi_core.correlation import BLANK_LEVELS, detail
-from aoi_core.geometry import Array, Box, Transform, affine
+from aoi_core.geometry import Array, Box, Transform, affine, apply
 from aoi_core.images import blurred, grey, resampled
 
 MAX_WARP_PX = 8
@@ -37,6 +37,17 @@ class Alignment:
             x, y = x + dx, y + dy
         return cv2.perspectiveTransform(cv2.merge([x, y]), self.image_from_board)
 
+    def seen(self, image: Array, box: Box) -> Array:
+        """Which golden pixels of `box` the picture shows. Interpolation reaches a pixel further."""
+        inner = Box.of(image).grown(-1)
+        outline = apply(np.linalg.inv(self.image_from_board), inner.corners)
+        polygon = (outline - box[:2]).round().astype(np.int32)
+        seen = cv2.fillConvexPoly(np.zeros(box.size[::-1], np.uint8), polygon, 1) > 0
+        reach = Box.around(apply(self.image_from_board, box.grown(MAX_WARP_PX).corners))
+        if self.warp is None or reach.intersection(inner) == reach:
+            return seen
+        return cv2.inRange(self.places(box), (0.5, 0.5), np.subtract(Box.of(image).size, 1.5)) > 0
+
     def resampled(self, image: Array, box: Box) -> Array:
         if self.warp is None:
             return resampled(image, self.image_from_board, box)
@@ -46,24 +57,35 @@ class Alignment:
 
 
 def refine(
-    image: Array, image_from_board: Transform, golden: Array, region: Box, *, search_px: int
+    image: Array,
+    image_from_board: Transform,
+    golden: Array,
+    region: Box,
+    *,
+    search_px: int,
+    usable: Array | None = None,
+    trusted: Array | None = None,
 ) -> Alignment:
-    """Correct `image_from_board` within `region` of the golden image.
+    """Correct `image_from_board` within `region` of the golden image, by its `usable` pixels.
 
+    If enough edges are among the `trusted` pixels, those have the last word.
     A blank region keeps the rough transform, and stripes keep it along their length.
     """
     wanted = grey(golden[region.slices]).astype(np.float32)
     found = resampled(grey(image), image_from_board, region).astype(np.float32)
     flat = np.zeros((2, _WARP_DEGREE + 1, _WARP_DEGREE + 1))
-    flat[:, 0, 0] = _shift(found, wanted, search_px)
-    levels = [_Level(found, wanted, n) for n in (4, 2, 1) if min(region.size) >= 24 * n]
+    usable = np.ones(wanted.shape, np.float32) if usable is None else usable.astype(np.float32)
+    flat[:, 0, 0] = _shift(found, wanted, usable, search_px)
+    levels = [_Level(found, wanted, usable, n) for n in (4, 2, 1) if min(region.size) >= 24 * n]
     for level in levels:
         flat = level.fit(flat, degree=1)
     warped = _warped(levels, flat) if min(region.size) >= _SMALLEST_WARPED_PX else None
     field = flat if warped is None else warped
+    if trusted is not None and levels:
+        field = _Level(found, wanted, usable * trusted, 1).fit(field, degree=1, least_points=1500)
     slopes = np.column_stack([field[:, 0, 1], field[:, 1, 0]]) * 2 / region.size
     correction = affine(np.eye(2) + slopes, field[:, 0, 0] - slopes @ region.centre)
-    rest = None if warped is None else warped * (np.indices(flat.shape[1:]).sum(axis=0) > 1)
+    rest = None if warped is None else field * (np.indices(flat.shape[1:]).sum(axis=0) > 1)
     return Alignment(image_from_board @ correction, region, rest)
 
 
@@ -82,9 +104,9 @@ def _reduced(image: Array, shrink: int) -> Array:
     return cv2.resize(image, None, fx=1 / shrink, fy=1 / shrink, interpolation=cv2.INTER_AREA)
 
 
-def _shift(found: Array, wanted: Array, search_px: int) -> Array:
+def _shift(found: Array, wanted: Array, usable: Array, search_px: int) -> Array:
     reach = min(search_px // 2, min(wanted.shape) // 12)
-    picture, whole = detail(_reduced(found, 2)), detail(_reduced(wanted, 2))
+    picture, whole = detail(_reduced(found, 2)), detail(_reduced(wanted, 2)) * _reduced(usable, 2)
     patch = whole[Box.of(whole).grown(-reach).slices]
     scores = cv2.matchTemplate(picture, patch, cv2.TM_CCOEFF_NORMED)
     if patch.std() < BLANK_LEVELS or scores.max() < 0.3:
@@ -97,13 +119,14 @@ def _shift(found: Array, wanted: Array, search_px: int) -> Array:
 class _Level:
     """Some edge pixels at one scale, about as many from each cell of the region."""
 
-    def __init__(self, found: Array, wanted: Array, shrink: int) -> None:
+    def __init__(self, found: Array, wanted: Array, usable: Array, shrink: int) -> None:
         self._shrink, region = shrink, Box.of(wanted)
         found, wanted = (_reduced(a, shrink) for a in (found, wanted))
         self._found, wanted = (blurred(a, 1.0) - cv2.blur(a, (21, 21)) for a in (found, wanted))
         dx, dy = (cv2.Sobel(wanted, cv2.CV_32F, *axis, scale=1 / 8) for axis in ((1, 0), (0, 1)))
         inner = Box.of(wanted).grown(-5)
-        edges = np.flatnonzero(cv2.magnitude(dx, dy)[inner.slices] > BLANK_LEVELS)
+        steepness = cv2.magnitude(dx, dy) * _reduced(usable, shrink)
+        edges = np.flatnonzero(steepness[inner.slices] > BLANK_LEVELS)
         y, x = np.divmod(edges[:: len(edges) // _POINTS + 1], inner.width)
         self._cells = y * _CELLS // inner.height * _CELLS + x * _CELLS // inner.width
         crowds = np.bincount(self._cells)[self._cells]
@@ -118,9 +141,9 @@ class _Level:
             len(x), (_WARP_DEGREE + 1) ** 2
         )
 
-    def fit(self, field: Array, *, degree: int) -> Array:
+    def fit(self, field: Array, *, degree: int, least_points: int = 100) -> Array:
         """Gauss-Newton, weighted so that defects and moved parts drop out."""
-        if len(self._points) < 100:
+        if len(self._points) < least_points:
             return field
         orders = np.indices(field.shape[1:]).sum(axis=0).ravel()
         free, coefficients = orders <= degree, field.reshape(2, -1).copy()

@@ -27,10 +27,16 @@ SURE, ENOUGH = 0.92, 0.35
 """Likenesses at which the search ends at once, and below which the picture is refused."""
 MIN_MATCHES = 10
 MIN_SCALE = 0.48
+_SETTLED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
+
+
+def is_blank(image: Array) -> bool:
+    strong = np.percentile(np.abs(detail(shrunk(image, CHECKING_PX)[0])), 99.5)
+    return bool(strong < 2 * BLANK_LEVELS)
 
 
 def check_not_blank(image: Array) -> None:
-    if np.percentile(np.abs(detail(shrunk(image, CHECKING_PX)[0])), 99.5) < 2 * BLANK_LEVELS:
+    if is_blank(image):
         raise NotInspectable("the picture is blank; check the lights, the lens and the exposure")
 
 
@@ -39,12 +45,24 @@ def is_backwards(image_from_board: Transform) -> bool:
 
 
 class Registrar:
-    def __init__(self, golden: Array, *, max_turn_deg: float = 180) -> None:
+    def __init__(
+        self, golden: Array, *, outline: Array | None = None, max_turn_deg: float = 180
+    ) -> None:
+        """What is outside the convex `outline` is background, and no guide."""
         self._max_turn_deg = max_turn_deg
         self._board = Box.of(golden)
         self._small, self._small_from_board = shrunk(grey(golden), WORKING_PX)
-        thumbnail, self._thumbnail_from_board = shrunk(grey(golden), CHECKING_PX)
+        checking_px = min(CHECKING_PX, max(max(self._board.size) // 3, 100))
+        thumbnail, self._thumbnail_from_board = shrunk(grey(golden), checking_px)
         self._detail = detail(thumbnail)
+        self._on_board = np.ones_like(self._small)
+        # With no outline, the middle counts most: the edges of a bench photo are background.
+        self._weight = np.sqrt(np.outer(*map(np.hanning, thumbnail.shape))).astype(np.float32)
+        if outline is not None and Box.around(outline).area < 0.9 * self._board.area:
+            polygon = apply(self._small_from_board, outline).astype(np.int32)
+            mask = cv2.fillConvexPoly(np.zeros_like(self._small), polygon, 1)
+            self._on_board = cv2.dilate(mask, np.ones((15, 15), np.uint8))
+            self._weight = cv2.resize(self._on_board, thumbnail.shape[::-1]).astype(np.float32)
 
     @property
     def error_px(self) -> int:
@@ -58,7 +76,10 @@ class Registrar:
         candidates = [resizing(*np.divide(Box.of(image).size, self._board.size))]
         scores = [self._likeness(small, small_from_image @ candidates[0])]
         if scores[0] < SURE or Box.of(image) != self._board:
-            for small_from_small in [*self._by_shift(small), *self._by_features(small)]:
+            guesses = [*self._by_shift(small), *self._by_features(small)]
+            if small.shape == self._small.shape and max(self._board.size) <= WORKING_PX:
+                guesses += self._by_settling(small, small_from_image @ candidates[0])
+            for small_from_small in guesses:
                 small_from_board = small_from_small @ self._small_from_board
                 candidates.append(np.linalg.inv(small_from_image) @ small_from_board)
                 scores.append(self._likeness(small, small_from_board))
@@ -78,10 +99,23 @@ class Registrar:
     def _likeness(self, small: Array, small_from_board: Transform) -> float:
         small_from_golden = small_from_board @ np.linalg.inv(self._small_from_board)
         aligned = resampled(small, small_from_golden, Box.of(self._small))
-        found = detail(shrunk(aligned, CHECKING_PX)[0])
-        # The middle counts most: the edges of a bench photo are background.
-        taper = np.sqrt(np.outer(*(np.hanning(side) for side in found.shape))).astype(np.float32)
-        return likeness(cv2.resize(self._detail, found.shape[::-1]) * taper, found * taper)
+        found = cv2.resize(aligned, self._detail.shape[::-1], interpolation=cv2.INTER_AREA)
+        return likeness(self._detail * self._weight, detail(found) * self._weight)
+
+    def _by_settling(self, small: Array, small_from_board: Transform) -> list[Transform]:
+        """From a rough guess, for smooth objects that have too few features."""
+        fit = small_from_board @ np.linalg.inv(self._small_from_board)
+        for longest in (64, 128, 256):
+            (wanted, to_golden), (seen, to_picture) = (
+                shrunk(p, longest) for p in (self._small, small)
+            )
+            guess = (to_picture @ fit @ np.linalg.inv(to_golden))[:2].astype(np.float32)
+            try:
+                _, step = cv2.findTransformECC(wanted, seen, guess, cv2.MOTION_EUCLIDEAN, _SETTLED)
+            except cv2.error:
+                return []
+            fit = np.linalg.inv(to_picture) @ affine(step[:, :2], step[:, 2]) @ to_golden
+        return [fit] if self._is_plausible(fit) else []
 
     def _by_shift(self, small: Array) -> list[Transform]:
         """For pictures of one size with too little in them for features."""
@@ -93,7 +127,7 @@ class Registrar:
 
     @cached_property
     def _features(self) -> tuple[Any, Any]:
-        return _features(self._small)
+        return _features(self._small, self._on_board)
 
     def _by_features(self, small: Array) -> list[Transform]:
         (golden_points, golden_looks), (points, looks) = self._features, _features(small)
@@ -123,7 +157,7 @@ class Registrar:
         return 1 / 36 < after / before < 36
 
 
-def _features(small: Array) -> tuple[Any, Any]:
+def _features(small: Array, mask: Array | None = None) -> tuple[Any, Any]:
     stretched = cv2.normalize(small, np.empty_like(small), 0, 255, cv2.NORM_MINMAX)
     sift = cv2.SIFT.create(nfeatures=4000, contrastThreshold=0.02, enable_precise_upscale=True)
-    return sift.detectAndCompute(stretched, None)
+    return sift.detectAndCompute(stretched, mask)

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 from aoi_bringup.cli import cad
 from aoi_core.errors import BadInput
+from aoi_core.sheets import MAX_ROWS, MAX_TABLE_BYTES
 from aoi_recipe.cad.placement import Placement, read_placements
-from aoi_recipe.cad.sheets import MAX_ROWS, MAX_TABLE_BYTES
 
 HEADER = "Designator,Mid X,Mid Y,Rotation,Layer\n"
 R1 = Placement("R1", 25.4, -12.7, 270, "bottom", "R0603", "4.7 µF")

@@ -7,7 +7,17 @@ import traceback
 
 import typer
 
-from aoi_bringup.cli import cells, commissioning, files, geometry, models, simulation
+from aoi_bringup.cli import (
+    cad,
+    cells,
+    commissioning,
+    files,
+    geometry,
+    models,
+    recipes,
+    simulation,
+    teaching,
+)
 from aoi_bringup.cli.output import printable
 from aoi_core.errors import AoiError
 
@@ -20,7 +30,8 @@ app = typer.Typer(
 )
 for command in (
     simulation.demo,
-    files.teach,
+    teaching.teach,
+    cad.placement,
     files.inspect,
     files.compare,
     simulation.simulate,
@@ -36,6 +47,8 @@ for command in (
 ):
     app.command()(command)
 
+app.add_typer(recipes.app, name="recipe")
+
 render = typer.Typer(help="Draw boards with the virtual cell's renderer.", no_args_is_help=True)
 render.command("pairs")(models.render_pairs)
 render.command("crosses")(models.render_crosses)
@@ -45,6 +58,14 @@ train = typer.Typer(help="Train a model.", no_args_is_help=True)
 train.command("siamese")(models.train_siamese)
 train.command("cross")(models.train_cross)
 app.add_typer(train, name="train")
+
+evaluate = typer.Typer(help="Score a model on labelled data.", no_args_is_help=True)
+evaluate.command("siamese")(models.evaluate_siamese)
+app.add_typer(evaluate, name="evaluate")
+
+pretrained = typer.Typer(help="Pretrained models.", no_args_is_help=True)
+pretrained.command()(models.fetch)
+app.add_typer(pretrained, name="models")
 
 
 def main() -> None:

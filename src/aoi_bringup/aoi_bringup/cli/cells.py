@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from aoi_bringup.cli.arguments import SkipOption, skipped_from
 from aoi_bringup.cli.output import JsonOption, Output, printable
 from aoi_core.errors import BadInput
 
@@ -71,6 +72,7 @@ def scan(
     board: Annotated[str, typer.Argument(help="The board's name or barcode.")],
     recipe: Annotated[Path | None, typer.Option(help="Else the cell file's recipe.")] = None,
     lay: Annotated[Path | None, typer.Option(help="Virtual cells: lay this picture first.")] = None,
+    skip: SkipOption = "",
     as_json: JsonOption = False,
 ) -> None:
     """Have a running cell inspect the board on its stage."""
@@ -86,6 +88,8 @@ def scan(
             if lay:
                 client.load_board(lay)
             folder = str(recipe.absolute()) if recipe else ""
-            result, _ = client.inspect(name, recipe=folder, progress=output.scan_progress(name))
+            result, _ = client.inspect(
+                name, recipe=folder, skipped=skipped_from(skip), progress=output.scan_progress(name)
+            )
         output.result(result)
     raise typer.Exit(output.status)

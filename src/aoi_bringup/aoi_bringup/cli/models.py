@@ -1,18 +1,23 @@
 """The commands that make training data and models."""
 
-from importlib import import_module
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from aoi_bringup.cli.arguments import ModelOption
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput
 
-SHIPPED_DESIGNS, SHIPPED_SIAMESE_STEPS = 300, 14_000
+SHIPPED_DESIGNS, SHIPPED_SIAMESE_STEPS = 200, 16_000
 SHIPPED_CROSSES, SHIPPED_CROSS_STEPS = 12_000, 7_000
 
+PairsArgument = Annotated[
+    Path, typer.Argument(help="A folder with golden/, found/, and masks/ or boxes.csv.")
+]
 ModelArgument = Annotated[Path, typer.Argument(help="The new model's folder.")]
 StepsOption = Annotated[int, typer.Option(min=1, help="Batches to train on.")]
 SeedOption = Annotated[int, typer.Option(min=0, help="Fixes the weights' start and the batches.")]
@@ -49,14 +54,66 @@ def render_crosses(
 
 
 def train_siamese(
-    pairs: Annotated[Path, typer.Argument(help="A folder with golden/, found/ and masks/.")],
+    pairs: PairsArgument,
     model: ModelArgument,
     steps: StepsOption = SHIPPED_SIAMESE_STEPS,
     seed: SeedOption = 0,
+    start: Annotated[
+        Path | None, typer.Option(help="The model to begin from; else the shipped one.")
+    ] = None,
+    afresh: Annotated[bool, typer.Option("--afresh", help="Begin from random weights.")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Train the Siamese network. If it is stopped, the same command resumes."""
-    _train("siamese", pairs, model, steps, seed, as_json)
+    from aoi_cell.comparison import golden_onto
+    from aoi_inference.siamese.model import SHIPPED
+    from aoi_inference.siamese.pairs import PairFolder
+
+    if start and afresh:
+        raise BadInput("give --start or --afresh, not both")
+    with _training(model, steps, as_json) as (output, on_step):
+        from aoi_inference.siamese.training import train
+
+        folder = PairFolder(pairs, golden_onto)
+        folder.check_fits_in_memory()
+        origin = None if afresh else start or SHIPPED
+        read = output.counted("Reading the pairs", folder)
+        train(read, model, steps=steps, seed=seed, start=origin, on_step=on_step)
+
+
+def evaluate_siamese(
+    pairs: PairsArgument,
+    model: ModelOption = None,
+    out: Annotated[Path, typer.Option(help="The page with the curve and the errors.")] = Path(
+        "evaluation.html"
+    ),
+    as_json: JsonOption = False,
+) -> None:
+    """Score the Siamese network on pairs that it was not trained on."""
+    from aoi_cell.comparison import golden_onto
+    from aoi_inference.siamese.evaluation import evaluate, write_page
+    from aoi_inference.siamese.model import SiameseModel
+    from aoi_inference.siamese.pairs import PairFolder
+
+    if out.suffix.lower() not in (".html", ".htm") or not out.parent.is_dir():
+        raise BadInput(f"--out {out}: name an .html file in a folder that exists")
+    network, folder = SiameseModel(model), PairFolder(pairs, golden_onto)
+    with Output(as_json) as output:
+        evaluation = evaluate(network, output.counted("Comparing", folder))
+        plain = {k: v for k, v in evaluation.scores.items() if not isinstance(v, dict)}
+        output.line(evaluation.scores, "\n".join(f"{k:<14} {v}" for k, v in plain.items()))
+        write_page(out, evaluation)
+        output.say(f"The curve and the errors are in {out}.")
+
+
+def fetch(as_json: JsonOption = False) -> None:
+    """Download the pretrained backbone now, so that teaching never needs the network."""
+    from aoi_inference.backbone import backbone_from, fetch_weights
+
+    output = Output(as_json)
+    weights = fetch_weights(output.say)
+    backbone_from(weights)
+    output.line({"file": str(weights)}, str(weights))
 
 
 def train_cross(
@@ -67,18 +124,23 @@ def train_cross(
     as_json: JsonOption = False,
 ) -> None:
     """Train the nine-point network. If it is stopped, the same command resumes."""
-    _train("cross", crosses, model, steps, seed, as_json)
+    with _training(model, steps, as_json) as (output, on_step):
+        from aoi_inference.cross.training import train
+
+        output.progress("Reading the data")
+        train(crosses, model, steps=steps, seed=seed, on_step=on_step)
 
 
-def _train(family: str, data: Path, model: Path, steps: int, seed: int, as_json: bool) -> None:
-    if not all(map(find_spec, ("torch", "onnx", "safetensors"))):
-        raise BadInput("training needs more packages; run `make setup-dev`, or install '.[train]'")
+@contextmanager
+def _training(
+    model: Path, steps: int, as_json: bool
+) -> Iterator[tuple[Output, Callable[[int, float], None]]]:
+    if not find_spec("torch"):
+        raise BadInput("training needs PyTorch; run `make setup-dev`, or install '.[train]'")
     with Output(as_json) as output:
 
         def on_step(step: int, loss: float) -> None:
             output.progress(f"Step {step}, loss {loss:.3f}", step, steps)
 
-        output.progress("Reading the data")
-        training = import_module(f"aoi_inference.{family}.training")
-        training.train(data, model, steps=steps, seed=seed, on_step=on_step)
+        yield output, on_step
         output.say(f"Wrote {model}.")

@@ -1,9 +1,9 @@
 """Results on stdout, for people or as JSON; progress and everything else on stderr."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Protocol, Self, TypeVar
 
 import typer
 from rich.console import Console
@@ -16,9 +16,16 @@ if TYPE_CHECKING:
 
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object per line.")]
 
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 _STATUS = {"pass": 0, "fail": 1, "error": 2}
 _STYLE = {"pass": "bold green", "fail": "bold red", "error": "bold yellow"}
 _BOXES_SHOWN = 3
+
+
+class Counted(Protocol[T_co]):
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[T_co]: ...
 
 
 def printable(text: str) -> str:
@@ -74,6 +81,12 @@ class Output:
         self.progress(doing, 0, total)
         return lambda: self._bar.advance(self._task)
 
+    def counted(self, doing: str, items: Counted[T]) -> Iterator[T]:
+        advance = self.counter(doing, len(items))
+        for item in items:
+            yield item
+            advance()
+
     def scan_progress(self, board: str) -> Callable[[str, int, int], None]:
         return lambda phase, done, total: self.progress(f"{board}: {phase}", done, max(total, 1))
 
@@ -116,13 +129,24 @@ class Output:
             self._bar.stop()
 
     def _row(self, result: "Result") -> None:
+        from aoi_core.results import UNNAMED
+
         if not self._has_header:
             self._has_header = True
             header = f"{'Board':<{self._name_width}}  Verdict  Score  Defects"
             self._stdout.print(Text(header, "bold"))
-        places = [f"({d.box.centre[0]:.0f}, {d.box.centre[1]:.0f})" for d in result.defects]
+        places = [
+            " ".join(filter(None, (d.part, None if d.kind == UNNAMED else d.kind)))
+            + f" at ({d.box.centre[0]:.0f}, {d.box.centre[1]:.0f})"
+            for d in result.defects
+        ]
         more = " ..." if len(places) > _BOXES_SHOWN else ""
-        found = f"{len(places)} at {' '.join(places[:_BOXES_SHOWN])}{more}" if places else "none"
+        shown = ", ".join(place.strip() for place in places[:_BOXES_SHOWN])
+        found = f"{len(places)}: {shown}{more}" if places else "none"
+        if result.serials:
+            found += f"; serial {' '.join(serial or '?' for serial in result.serials)}"
+        if result.sub_boards:
+            found += f"; sub-boards {' '.join(result.sub_boards)}"
         self._stdout.print(
             Text.assemble(
                 f"{printable(result.board):<{self._name_width}}  ",

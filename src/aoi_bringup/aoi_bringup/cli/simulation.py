@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from aoi_bringup.cli.files import ImagesArgument, RecipeArgument
+from aoi_bringup.cli.arguments import ImagesArgument, RecipeArgument, SkipOption, skipped_from
 from aoi_bringup.cli.output import JsonOption, Output, board_name
 from aoi_core.errors import AoiError, BadInput, NotInspectable
 
@@ -31,6 +31,7 @@ def simulate(
     images: ImagesArgument,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the virtual cell's errors.")] = 0,
     out: Annotated[Path | None, typer.Option(help="Keep records and a report here.")] = None,
+    skip: SkipOption = "",
     as_json: JsonOption = False,
 ) -> None:
     """Lay each picture in the virtual cell, and scan it through the whole graph."""
@@ -38,15 +39,18 @@ def simulate(
     from aoi_core.geometry import Box, rotation
     from aoi_core.images import is_grey, read_image
     from aoi_core.results import Result
-    from aoi_recipe.recipe import current_revision, load_recipe
+    from aoi_recipe.store import current_revision, load_recipe
     from aoi_recipe.view import check_whole
     from aoi_stitching.registration import Registrar, is_backwards
 
     with Output(as_json, boards=map(board_name, images)) as output, _work_folder(out) as folder:
         revision = current_revision(recipe).absolute()
         taught = load_recipe(revision)
+        skipped = skipped_from(skip)
+        if taught.is_loose:
+            raise BadInput(f"{recipe}: its specimens differ too much to be scanned; use `inspect`")
         # This plays the operator, who lays a board between the rails and near its place.
-        registrar = Registrar(taught.golden)
+        registrar = Registrar(taught.golden, outline=taught.outline)
         run = VirtualRun(taught, revision, folder, output, seed)
         with run:
             for path in images:
@@ -56,14 +60,14 @@ def simulate(
                     image_from_board = registrar.locate(image)
                     if is_grey(image) and not is_grey(taught.golden):
                         raise NotInspectable("a grey picture has no colours to scan; use `inspect`")
-                    check_whole(image, image_from_board, taught.board, taught.outline)
+                    check_whole(image, image_from_board, taught.board, taught.scope())
                 except AoiError as error:
                     output.result(Result.error(name, str(error)))
                     continue
                 if is_backwards(image_from_board):
                     image_from_board @= rotation(180, about=Box.around(taught.outline).centre)
                 run.client().load_board(path, image_from_board=image_from_board)
-                output.result(run.inspect(name))
+                output.result(run.inspect(name, skipped))
         if out:
             run.write_report()
     raise typer.Exit(output.status)
@@ -77,8 +81,9 @@ def demo(
     """Teach a rendered board, inspect more of them in the virtual cell, and write a report."""
     from aoi_bringup.cli.virtual_run import VirtualRun
     from aoi_bringup.demo import GOOD_BOARDS, UM_PER_PX, DemoBoards, tally
-    from aoi_recipe.recipe import save_recipe
-    from aoi_recipe.teaching import teach
+    from aoi_recipe.cad.files import CadFiles, read_cad
+    from aoi_recipe.store import save_recipe
+    from aoi_recipe.teaching import Lesson, Listener, teach
 
     names = [f"board_{number + 1}" for number in range(boards)]
     with Output(as_json, boards=names) as output, _work_folder(out / "pictures") as pictures:
@@ -87,12 +92,9 @@ def demo(
         for number in range(GOOD_BOARDS):
             good.append(source.write_good(number, pictures))
             advance()
-        recipe = teach(
-            good,
-            um_per_px=UM_PER_PX,
-            marks=source.marks,
-            on_step=output.counter("Teaching", len(good) + 1),
-        )
+        cad = read_cad(CadFiles([source.write_placement(out)], side="top"))
+        lesson = Lesson(um_per_px=UM_PER_PX, marks=source.marks, cad=cad)
+        recipe = teach(good, lesson, Listener(counter=output.counter))
         save_recipe(recipe, out / "recipe")
         output.say(f"Taught {out / 'recipe'} from {len(good)} rendered boards.")
         run = VirtualRun(recipe, Path("recipe"), out, output, seed=0)

@@ -1,5 +1,6 @@
 """One command's use of a virtual cell, from its first board to its report."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -35,8 +36,10 @@ class VirtualRun(ExitStack):
             self._client = self.enter_context(running_cell(self._cell, self._folder)).client
         return self._client
 
-    def inspect(self, name: str) -> Result:
-        result, scan_id = self.client().inspect(name, progress=self._output.scan_progress(name))
+    def inspect(self, name: str, skipped: Sequence[int] = ()) -> Result:
+        result, scan_id = self.client().inspect(
+            name, skipped=skipped, progress=self._output.scan_progress(name)
+        )
         self._scan_ids.append(scan_id)
         return result
 

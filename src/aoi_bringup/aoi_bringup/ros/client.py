@@ -2,14 +2,14 @@
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
 import rclpy
-from aoi_interfaces.action import Calibrate, InspectBoard
+from aoi_interfaces.action import Calibrate, InspectBoard, Photograph
 from aoi_interfaces.srv import Command, Focus, LoadBoard
 from diagnostic_msgs.msg import DiagnosticArray
 from rclpy.executors import SingleThreadedExecutor
@@ -49,6 +49,7 @@ class CellClient:
         )
         self._inspect = LockedActionClient(node, InspectBoard, "inspect_board")
         self._calibrate = LockedActionClient(node, Calibrate, "calibrate")
+        self._photograph = LockedActionClient(node, Photograph, "photograph")
         self._focus = Remote(node, Focus, "focus", owner="cell")
         self._reset = Remote(node, Command, "reset", owner="cell")
         self._stop = Remote(node, Command, "stop", owner="cell")
@@ -65,6 +66,7 @@ class CellClient:
         self._spinner.join()
         self._inspect.destroy()
         self._calibrate.destroy()
+        self._photograph.destroy()
         self._executor.shutdown()
         self.node.destroy_node()
         self._context.shutdown()
@@ -109,16 +111,32 @@ class CellClient:
         self._load(timeout_s=LOAD_S, check=self._check, **fields)
 
     def inspect(
-        self, board: str, *, recipe: str = "", progress: Progress = lambda *_: None
+        self,
+        board: str,
+        *,
+        recipe: str = "",
+        skipped: Sequence[int] = (),
+        progress: Progress = lambda *_: None,
     ) -> tuple[Result, str]:
         """The result, and the scan ID under which the cell has stored it."""
 
         def on_feedback(feedback: Any) -> None:
             progress(feedback.phase, feedback.windows_done, feedback.windows_total)
 
-        goal = InspectBoard.Goal(board=board, recipe=recipe)
+        goal = InspectBoard.Goal(board=board, recipe=recipe, skip=skipped)
         message = self._carry_out(self._inspect, goal, on_feedback).result
         return result_from(message), message.scan_id
+
+    def photograph(
+        self, *, recipe: str = "", size_mm: Sequence[float] = (0, 0), progress: Progress
+    ) -> tuple[Path, float]:
+        """A picture of the board on the stage, and its micrometres a pixel."""
+        goal = Photograph.Goal(recipe=recipe, size_mm=list(map(float, size_mm)))
+        reply = self._carry_out(
+            self._photograph, goal, lambda s: progress(s.phase, s.done, s.total)
+        )
+        raise_fault(reply.fault)
+        return Path(reply.path), reply.um_per_px
 
     def calibrate(self, progress: Progress = lambda *_: None) -> tuple[Path, list[Measurement]]:
         """The new revision's folder, and what was measured."""

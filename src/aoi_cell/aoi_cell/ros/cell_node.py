@@ -7,13 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from aoi_interfaces.action import Calibrate, InspectBoard
+from aoi_interfaces.action import Calibrate, InspectBoard, Photograph
 from aoi_interfaces.msg import BoardResult, Fault, Measurement
 from aoi_interfaces.srv import Command, Focus
 
 from aoi_camera.calibration.procedure import Progress
 from aoi_camera.calibration.stored import Commissioning
 from aoi_cell.config import IDENTITY_VARIABLE, CellConfig
+from aoi_cell.photographs import write_picture
 from aoi_cell.records import Provenance, Record, Records
 from aoi_cell.ros.calibrator import Calibrator
 from aoi_cell.ros.cycle import Cycle
@@ -23,7 +24,7 @@ from aoi_core.results import Result
 from aoi_core.ros import qos
 from aoi_core.ros.actions import Goal, serve_action
 from aoi_core.ros.calls import Check, Peer, Remote
-from aoi_core.ros.messages import defect_message, timing_messages
+from aoi_core.ros.messages import defect_message, part_message, timing_messages
 from aoi_core.ros.node import CellNode, run
 
 PEERS = ("camera", "light", "stage", "sequencer", "composer", "stitcher", "siamese")
@@ -46,6 +47,7 @@ class InspectionCellNode(CellNode[CellConfig]):
         self.serve(Command, "stop", lambda *_: self._stop())
         self.serve(Focus, "focus", self._focus)
         serve_action(self, Calibrate, "calibrate", self._execute_calibrate)
+        serve_action(self, Photograph, "photograph", self._execute_photograph)
         serve_action(self, InspectBoard, "inspect_board", self._execute)
 
     def open(self) -> None:
@@ -148,6 +150,30 @@ class InspectionCellNode(CellNode[CellConfig]):
         goal.finish(reply.fault)
         return reply
 
+    def _execute_photograph(self, goal: Goal) -> Any:
+        reply, check = Photograph.Result(), self._check_of(goal)
+
+        def progress(phase: str, done: int, total: int) -> None:
+            goal.feedback(Photograph.Feedback(phase=phase, done=done, total=total))
+
+        def work() -> None:
+            goal.check()
+            with self._alone():
+                calibration, request = self._calibrator.for_a_board(check), goal.request
+                if request.recipe:
+                    picture = self._cycle.photograph(
+                        Path(request.recipe), calibration, progress, check
+                    )
+                else:
+                    picture = self._cycle.survey(request.size_mm, calibration, progress, check)
+            path = self.config.records.absolute().with_name("taught") / f"{new_scan_id()}.tif"
+            write_picture(path, picture)
+            reply.path, reply.um_per_px = str(path), calibration.mm_per_px * 1000
+
+        reply.fault = self.attempt(work)
+        goal.finish(reply.fault)
+        return reply
+
     def _execute(self, goal: Goal) -> Any:
         provenance = Provenance(new_scan_id())
         try:
@@ -173,7 +199,12 @@ class InspectionCellNode(CellNode[CellConfig]):
             check = self._check_of(goal)
             calibration = self._calibrator.for_a_board(check)
             result = self._cycle.inspect(
-                board, calibration, provenance, progress=progress, check=check
+                board,
+                calibration,
+                provenance,
+                skipped=goal.request.skip,
+                progress=progress,
+                check=check,
             )
         except Exception as error:
             fault = self.report(error)
@@ -199,6 +230,9 @@ class InspectionCellNode(CellNode[CellConfig]):
             score=result.score,
             fault=fault,
             defects=[defect_message(defect) for defect in result.defects],
+            parts=[part_message(part) for part in result.parts],
+            serials=result.serials,
+            sub_boards=result.sub_boards,
             recipe_revision=provenance.recipe_revision,
             calibration_revision=provenance.calibration_revision,
             model_revision=provenance.model_revision,

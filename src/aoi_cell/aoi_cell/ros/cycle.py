@@ -1,6 +1,6 @@
 """Takes one board through the graph to a verdict."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +9,9 @@ from aoi_interfaces.msg import Layout, ScanPlan
 from aoi_interfaces.srv import ComparePairs
 
 from aoi_cell.config import CellConfig
-from aoi_cell.finding import plan_board
-from aoi_cell.inspection import Inspection
+from aoi_cell.finding import Shoot, marked_bad, plan_board
+from aoi_cell.inspection import Inspection, check_skipped
+from aoi_cell.photographs import add_window, area_to_scan, first_picture
 from aoi_cell.records import Provenance
 from aoi_cell.ros.remote_model import RemoteModel
 from aoi_cell.ros.scanner import Scanner, make_plan
@@ -23,7 +24,9 @@ from aoi_core.ros import qos
 from aoi_core.ros.calls import Check, Remote, wait_until
 from aoi_core.ros.messages import raise_fault, timings_from, window_from
 from aoi_core.scan import Window
-from aoi_recipe.recipe import Recipe, current_revision, load_recipe, revision_id
+from aoi_recipe.recipe import Recipe
+from aoi_recipe.store import current_revision, load_recipe, revision_id
+from aoi_stage.planning import nominal_pose, plan_scan
 
 Progress = Callable[[str, int, int], None]
 
@@ -49,6 +52,7 @@ class Cycle:
         calibration: Calibration,
         provenance: Provenance,
         *,
+        skipped: Collection[int],
         progress: Progress,
         check: Check,
     ) -> Result:
@@ -67,16 +71,18 @@ class Cycle:
             "model_revision": model.revision,
         }
 
-        def shoot(windows: Sequence[Window]) -> list[Array]:
-            plan = make_plan(windows, calibration, purpose=ScanPlan.FIND_BOARD, **about)
-            return self._scanner.pictures(plan, check)
-
+        check_skipped(recipe, skipped)
         progress("finding", 0, 0)
         with watch.step("find_board"):
+            shoot = self._shooter(calibration, check, **about)
             windows = plan_board(recipe, calibration, config, shoot)
+            skipped = {*skipped, *marked_bad(recipe, windows[0], calibration, shoot)}
         plan = make_plan(windows, calibration, scan_id=provenance.scan_id, **about)
         self._layouts = {plan.scan_id: None}
-        inspection, placed = Inspection(recipe, model, watch), dict[int, Transform]()
+        inspection, placed = (
+            Inspection(recipe, model, watch, skipped=skipped),
+            dict[int, Transform](),
+        )
 
         def judge(index: int, image: Array) -> None:
             window = window_from(plan.windows[index])
@@ -95,6 +101,44 @@ class Cycle:
         provenance.picture = layout.path
         provenance.picture_from_board = _picture_from_board(windows, placed, layout).tolist()
         return inspection.result(board)
+
+    def survey(
+        self, size_mm: Array, calibration: Calibration, progress: Progress, check: Check
+    ) -> Array:
+        """A picture of whatever lies at the board's origin, for a board with no recipe yet."""
+        config, mm_per_px = self._config, calibration.mm_per_px
+        area = area_to_scan(size_mm, mm_per_px)
+        pose = nominal_pose(calibration, origin_mm=config.board_origin_mm, mm_per_px=mm_per_px)
+        windows = plan_scan(area, pose, calibration, mm_per_px=mm_per_px, overlap=config.overlap)
+        plan = make_plan(windows, calibration)
+        self._layouts = {plan.scan_id: None}
+        self._scanner.scan(
+            plan, lambda index, _: progress("surveying", index + 1, len(windows)), check
+        )
+        layout = self._layout(plan.scan_id, check)
+        planned = {index: window.image_from_board for index, window in enumerate(windows)}
+        return first_picture(Path(layout.path), _picture_from_board(windows, planned, layout), area)
+
+    def photograph(
+        self, folder: Path, calibration: Calibration, progress: Progress, check: Check
+    ) -> Array:
+        """A picture of the board in the recipe's pixels."""
+        recipe, config = self.recipe(folder), self._config
+        progress("finding", 0, 0)
+        windows = plan_board(recipe, calibration, config, self._shooter(calibration, check))
+        picture = recipe.golden.copy()
+
+        def add(index: int, image: Array) -> None:
+            add_window(picture, recipe, windows[index], image, config.max_stage_error_px)
+            progress("scanning", index + 1, len(windows))
+
+        self._scanner.scan(make_plan(windows, calibration, purpose=ScanPlan.TEACH), add, check)
+        return picture
+
+    def _shooter(self, calibration: Calibration, check: Check, **about: str) -> Shoot:
+        return lambda windows: self._scanner.pictures(
+            make_plan(windows, calibration, purpose=ScanPlan.FIND_BOARD, **about), check
+        )
 
     def _on_layout(self, layout: Layout) -> None:
         if layout.scan_id in self._layouts:

@@ -6,8 +6,9 @@ from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array
 from aoi_core.ros import images
 from aoi_core.ros.calls import Check, Remote
+from aoi_inference.siamese.model import Answer, blank_answer
 
-CROPS_PER_REQUEST = 16
+CROPS_PER_REQUEST = 32
 
 
 class RemoteModel:
@@ -18,15 +19,16 @@ class RemoteModel:
         reply = compare(timeout_s=timeout_s, check=check)
         self.threshold: float = reply.threshold
         self.revision: str = reply.model_revision
+        self.classes: tuple[str, ...] = tuple(reply.classes)
 
-    def probability(self, golden: Array, found: Array) -> Array:
-        side, result = golden.shape[1], np.empty(golden.shape[:3], np.float32)
-        # Asking even with no crops means that a clean board cannot pass a dead service.
-        for start in range(0, max(len(golden), 1), CROPS_PER_REQUEST):
+    def compare(self, golden: Array, found: Array) -> Answer:
+        (count, height, width), answer = golden.shape[:3], blank_answer(golden, len(self.classes))
+        for start in range(0, max(count, 1), CROPS_PER_REQUEST):
             batch = slice(start, start + CROPS_PER_REQUEST)
             reply = self._compare(
-                golden=images.to_message(golden[batch].reshape(-1, side, 3)),
-                found=images.to_message(found[batch].reshape(-1, side, 3)),
+                golden=images.to_message(golden[batch].reshape(-1, width, 3)),
+                found=images.to_message(found[batch].reshape(-1, width, 3)),
+                crop_height=height,
                 timeout_s=self._timeout_s,
                 check=self._check,
             )
@@ -34,6 +36,9 @@ class RemoteModel:
                 raise NotInspectable(
                     "siamese: the model changed during the board; inspect it again"
                 )
-            if len(golden):
-                result[batch] = images.from_message(reply.probability).reshape(-1, side, side)
-        return result
+            if count:
+                answer.log_odds[batch] = images.from_message(reply.log_odds).reshape(
+                    -1, height, width
+                )
+                answer.shares[batch] = np.reshape(reply.shares, answer.shares[batch].shape)
+        return answer

@@ -9,7 +9,7 @@ from sensor_msgs.msg import CameraInfo
 from aoi_core import errors
 from aoi_core.calibration import Calibration, Lens
 from aoi_core.geometry import Array, Box, affine
-from aoi_core.results import Defect, Result
+from aoi_core.results import Defect, PartResult, Result
 from aoi_core.ros import images
 from aoi_core.scan import Window
 
@@ -106,11 +106,45 @@ def timings_from(messages: Iterable[msg.Timing]) -> dict[str, float]:
 
 def defect_message(defect: Defect) -> msg.Defect:
     box = np.array(defect.box, np.int32)
-    return msg.Defect(box=box, defect_class=defect.kind, score=defect.score)
+    where = {"part": defect.part or "", "region": defect.region or ""}
+    return msg.Defect(box=box, defect_class=defect.kind, score=defect.score, **where)
+
+
+def part_message(part: PartResult) -> msg.PartResult:
+    measured = {
+        "offset_mm": np.array(part.offset_mm or (np.nan, np.nan)),
+        "rotation_deg": np.nan if part.rotation_deg is None else part.rotation_deg,
+    }
+    return msg.PartResult(**vars(part) | measured)
+
+
+def _part_from(message: msg.PartResult) -> PartResult:
+    is_measured = not np.isnan(message.rotation_deg)
+    return PartResult(
+        message.part,
+        message.present,
+        tuple(message.offset_mm.tolist()) if is_measured else None,
+        message.rotation_deg if is_measured else None,
+        message.max_offset_mm,
+        message.max_rotation_deg,
+        tuple(message.faults),
+    )
 
 
 def result_from(message: msg.BoardResult) -> Result:
     if message.verdict not in ("pass", "fail"):
         return Result.error(message.board, message.fault.reason or "the cell gave no verdict")
-    defects = [Defect(Box(*d.box.tolist()), d.score, d.defect_class) for d in message.defects]
-    return Result(message.board, message.score, tuple(defects))
+    defects = (
+        Defect(
+            Box(*d.box.tolist()), d.score, d.defect_class, None, d.part or None, d.region or None
+        )
+        for d in message.defects
+    )
+    return Result(
+        message.board,
+        message.score,
+        tuple(defects),
+        parts=tuple(map(_part_from, message.parts)),
+        serials=tuple(message.serials),
+        sub_boards=tuple(message.sub_boards),
+    )

@@ -1,5 +1,6 @@
 """The Siamese service."""
 
+import array
 from typing import Any
 
 from aoi_interfaces.srv import ComparePairs
@@ -34,19 +35,22 @@ class SiameseNode(CellNode[SiameseConfig]):
         model = self._model
         assert model, "an active node is configured"
         reply.threshold, reply.model_revision = model.threshold, model.revision
+        reply.classes = model.classes
         if not request.golden.height and not request.found.height:
             return
         golden, found = images.from_message(request.golden), images.from_message(request.found)
-        rows, side = golden.shape[:2]
-        if not 0 < side <= MAX_CROP_PX or rows * side > MAX_REQUEST_PIXELS:
+        rows, width = golden.shape[:2]
+        height = request.crop_height or width
+        if not width or max(width, height) > MAX_CROP_PX or rows * width > MAX_REQUEST_PIXELS:
             limit = f"{MAX_CROP_PX} px a crop and {MAX_REQUEST_PIXELS // 10**6} Mpx a request"
             raise BadInput(f"siamese: the limits are {limit}")
-        if rows % side or any(
-            s.shape != (rows, side, 3) or s.itemsize > 1 for s in (golden, found)
+        if rows % height or any(
+            s.shape != (rows, width, 3) or s.itemsize > 1 for s in (golden, found)
         ):
-            raise BadInput("siamese: golden and found must be equal stacks of square rgb8 crops")
-        probability = model.probability(*(s.reshape(-1, side, side, 3) for s in (golden, found)))
-        reply.probability = images.to_message(probability.reshape(rows, side))
+            raise BadInput("siamese: golden and found must be equal stacks of rgb8 crops")
+        answer = model.compare(*(stack.reshape(-1, height, width, 3) for stack in (golden, found)))
+        reply.log_odds = images.to_message(answer.log_odds.reshape(rows, width))
+        reply.shares = array.array("f", answer.shares.tobytes())
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The trained Siamese model."""
 
 from pathlib import Path
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,19 +10,52 @@ from aoi_core.geometry import Array
 from aoi_inference.runtime import OnnxModel
 
 SHIPPED = Path(__file__).with_name("weights")
-_BATCH = 4
+CELL_PX = 8
+_BATCH_PIXELS = 80_000
+
+
+class Answer(NamedTuple):
+    log_odds: Array
+    """That a pixel is defective."""
+    shares: Array
+    """Per cell of `CELL_PX`, how likely each class is, should there be a defect."""
+
+
+class PairModel(Protocol):
+    """The Siamese network, in this process or behind its service."""
+
+    threshold: float
+    revision: str
+    classes: tuple[str, ...]
+
+    def compare(self, golden: Array, found: Array) -> Answer: ...
 
 
 class SiameseModel(OnnxModel):
     def __init__(self, folder: Path | None = None, *, threads: int = 0) -> None:
         super().__init__(folder or SHIPPED, kind="siamese", threads=threads)
+        if not self.manifest.classes:
+            raise BadInput(f"{folder}: its manifest names no classes; train it again")
+        self.classes = self.manifest.classes
 
-    def probability(self, golden: Array, found: Array) -> Array:
-        """Per pixel of N pairs of square RGB crops, the probability of a defect."""
-        if golden.shape != found.shape or golden.shape[1] % 8:
-            raise BadInput("golden and found crops must be equal squares, a multiple of 8 px wide")
-        result = np.empty(golden.shape[:3], np.float32)
-        for start in range(0, len(golden), _BATCH):
-            batch = slice(start, start + _BATCH)
-            [result[batch]] = self.run(golden=golden[batch], found=found[batch])
-        return result
+    def compare(self, golden: Array, found: Array) -> Answer:
+        """Takes N pairs of RGB crops."""
+        count, height, width = golden.shape[:3]
+        if golden.shape != found.shape or height % CELL_PX or width % CELL_PX:
+            raise BadInput(f"golden and found crops need equal sides, multiples of {CELL_PX} px")
+        answer = blank_answer(golden, len(self.classes))
+        step = max(1, _BATCH_PIXELS // (height * width))
+        for start in range(0, count, step):
+            batch = slice(start, start + step)
+            answer.log_odds[batch], answer.shares[batch] = self.run(
+                golden=golden[batch], found=found[batch]
+            )
+        return answer
+
+
+def blank_answer(crops: Array, classes: int) -> Answer:
+    count, height, width = crops.shape[:3]
+    return Answer(
+        np.empty((count, height, width), np.float32),
+        np.empty((count, height // CELL_PX, width // CELL_PX, classes), np.float32),
+    )

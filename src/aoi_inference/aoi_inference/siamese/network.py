@@ -1,4 +1,4 @@
-"""The network: a shared encoder, a cosine difference map, and a decoder."""
+"""The network: a shared encoder, differences that forgive a slip, and a decoder."""
 
 import torch
 from torch import Tensor, nn
@@ -6,8 +6,8 @@ from torch.nn import functional
 
 from aoi_inference.fitting import convolution_block as _block
 
-ENCODER_WIDTHS = (12, 24, 40, 64)
-DECODER_WIDTHS = (64, 32, 16)
+FINE, MIDDLE, DEEP = 16, 32, 64
+"""Channels at a half, a quarter and an eighth of the resolution."""
 
 
 def cosine_distance(a: Tensor, b: Tensor) -> Tensor:
@@ -16,54 +16,74 @@ def cosine_distance(a: Tensor, b: Tensor) -> Tensor:
     return 1 - (a * b).sum(1, keepdim=True) / norms
 
 
+def _mixer(inputs: int, outputs: int) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, 1, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+def _unmatched(golden: Tensor, found: Tensor) -> list[Tensor]:
+    """What each has that the other lacks, there and one cell to any side."""
+    return [
+        (a - functional.max_pool2d(b, 3, 1, 1)).relu()
+        for a, b in ((golden, found), (found, golden))
+    ]
+
+
 class SiameseNetwork(nn.Module):
     """Takes batches of RGB levels from 0 to 255, with sides that are multiples of eight.
 
-    The deepest level fuses both feature maps with their cosine distance. The decoder also gets
-    each finer level's feature difference, because a mouse bite is smaller than one deep cell.
+    The deepest level sees about 130 px, a whole small part with its pads. The decoder also gets
+    the finer levels' differences, because a mouse bite is smaller than one deep cell.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, classes: int = 1) -> None:
         super().__init__()
-        e0, e1, e2, e3 = ENCODER_WIDTHS
-        d3, d2, d1 = DECODER_WIDTHS
         self.encoder = nn.ModuleList(
-            [_block(3, e0), _block(e0, e1), _block(e1, e2), _block(e2, e3)]
-        )
-        self.decoder = nn.ModuleList(
             [
-                _block(3 * e3 + 1, d3),
-                _block(d3 + e2, d2),
-                _block(d2 + e1, d1),
-                nn.Conv2d(d1 + e0, 2, 3, padding=1),
+                _block(3, FINE, stride=2),
+                nn.Sequential(_block(FINE, MIDDLE, stride=2), _block(MIDDLE, MIDDLE)),
+                _block(MIDDLE, DEEP, stride=2),
             ]
         )
+        self.middle = _mixer(4 * MIDDLE, MIDDLE)
+        self.down = _block(MIDDLE, DEEP, stride=2)
+        self.fuse = _mixer(4 * DEEP + 1, DEEP)
+        self.context = nn.ModuleList([_block(DEEP, DEEP, dilation=n) for n in (1, 2, 3)])
+        self.up = _mixer(DEEP, MIDDLE)
+        self.refine = nn.Sequential(_block(MIDDLE, MIDDLE), _mixer(MIDDLE, FINE))
+        self.fine = _mixer(FINE, FINE)
+        self.defect = nn.Conv2d(FINE, 1, 3, padding=1)
+        self.kind = nn.Conv2d(DEEP, classes, 1)
+        assert self.defect.bias is not None
+        nn.init.constant_(self.defect.bias, -3)
 
-    def forward(self, golden: Tensor, found: Tensor) -> tuple[Tensor, Tensor]:
-        """Logits of good and defective per pixel, and the cosine distance per deep cell."""
-        levels = zip(self._encode(golden), self._encode(found), strict=True)
-        *finer, (deep_golden, deep_found) = levels
-        distance = cosine_distance(deep_golden, deep_found)
-        fused = [deep_golden, deep_found, (deep_golden - deep_found).abs()]
-        x = self.decoder[0](torch.cat([*fused, distance.to(deep_golden.dtype)], 1))
-        for layer, (a, b) in zip(list(self.decoder)[1:], reversed(finer), strict=True):
-            x = layer(torch.cat([functional.interpolate(x, scale_factor=2.0), (a - b).abs()], 1))
-        return x, distance
+    def forward(self, golden: Tensor, found: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Log-odds of a defect at half resolution; class logits and cosine distance per cell."""
+        x, levels = torch.cat([golden, found]) / 64 - 1.5, []
+        for layer in self.encoder:
+            x = layer(x)
+            levels.append(x.chunk(2))
+        (g0, f0), (g1, f1), (g2, f2) = levels
+        distance = cosine_distance(g2, f2)
+        middle = self.middle(torch.cat([f1, (g1 - f1).abs(), *_unmatched(g1, f1)], 1))
+        fused = [g2, f2, (g2 - f2).abs(), self.down(middle), distance.to(g2.dtype)]
+        deep = self.fuse(torch.cat(fused, 1))
+        for layer in self.context:
+            deep = deep + layer(deep)
+        x = self.refine(middle + functional.interpolate(self.up(deep), scale_factor=2.0))
+        x = functional.interpolate(x, scale_factor=2.0) + self.fine((g0 - f0).abs())
+        return self.defect(x)[:, 0], self.kind(deep), distance
 
-    def _encode(self, image: Tensor) -> list[Tensor]:
-        levels = [self.encoder[0](image / 64 - 1.5)]
-        for layer in list(self.encoder)[1:]:
-            levels.append(layer(functional.max_pool2d(levels[-1], 2)))
-        return levels
 
-
-class DefectProbability(nn.Module):
-    """The network as it is exported: 8-bit crops in, softmax out."""
+class Exported(nn.Module):
+    """The network as it is run: 8-bit crops in; log-odds per pixel, class shares per cell out."""
 
     def __init__(self, network: SiameseNetwork) -> None:
         super().__init__()
         self.network = network
 
-    def forward(self, golden: Tensor, found: Tensor) -> Tensor:
-        logits, _ = self.network(*(crop.float().permute(0, 3, 1, 2) for crop in (golden, found)))
-        return logits.softmax(1)[:, 1]
+    def forward(self, golden: Tensor, found: Tensor) -> tuple[Tensor, Tensor]:
+        crops = (crop.float().permute(0, 3, 1, 2) for crop in (golden, found))
+        log_odds, kinds, _ = self.network(*crops)
+        whole = functional.interpolate(log_odds[:, None], scale_factor=2.0, mode="bilinear")
+        return whole[:, 0], kinds.softmax(1).permute(0, 2, 3, 1)

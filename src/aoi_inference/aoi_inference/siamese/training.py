@@ -1,52 +1,82 @@
 """Trains the Siamese network, resumably, and exports it as a model folder."""
 
-from collections.abc import Sequence
+import hashlib
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 from torch import Tensor
 from torch.nn import functional
 
 from aoi_core.errors import BadInput
-from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fit, write_model
-from aoi_inference.siamese.network import DefectProbability, SiameseNetwork
-from aoi_inference.siamese.samples import IGNORED, Pair, draw_sample, read_pairs
+from aoi_core.geometry import Array
+from aoi_core.results import UNNAMED
+from aoi_inference.fitting import WEIGHTS, OnStep, check_new, checkpoint_for, fit, write_model
+from aoi_inference.siamese import scoring
+from aoi_inference.siamese.asking import compare_whole
+from aoi_inference.siamese.calls import find_calls
+from aoi_inference.siamese.model import CELL_PX, Answer
+from aoi_inference.siamese.network import Exported, SiameseNetwork
+from aoi_inference.siamese.pairs import Pair
+from aoi_inference.siamese.samples import IGNORED, plain_sample, source_of, varied_sample
 
 BATCH = 16
 MARGIN = 0.5
-GOOD_PER_DEFECTIVE = 10
-"""The screen hands the network many more good crops than defective ones."""
+MAX_CLASSES = 100
+THRESHOLDS = np.arange(0.25, 12, 0.25)
+"""In log-odds."""
 
 
 def train(
-    data: Path, model: Path, *, steps: int, seed: int = 0, on_step: OnStep = lambda *_: None
+    pairs: Iterable[Pair],
+    model: Path,
+    *,
+    steps: int,
+    seed: int = 0,
+    start: Path | None = None,
+    on_step: OnStep = lambda *_: None,
 ) -> SiameseNetwork:
-    """Train on a folder of pairs and write `model`. Run again, it resumes where it stopped."""
+    """Write `model`, beginning from the model `start`. Run again, it resumes where it stopped."""
     check_new(model)
-    pairs = read_pairs(data)
+    pairs = list(pairs)
+    classes = sorted({label.kind for pair in pairs for label in pair.labels}) or [UNNAMED]
+    if len(classes) > MAX_CLASSES:
+        raise BadInput(f"{len(classes)} classes are over the limit of {MAX_CLASSES}")
     fitting, validation = _split(pairs)
+    sources = [source_of(pair, classes) for pair in fitting]
+    sample = plain_sample if len(classes) > 1 else varied_sample
     torch.manual_seed(seed)
-    network = SiameseNetwork()
+    network = SiameseNetwork(len(classes))
+    if start:
+        _take_weights(network, start)
 
     def loss_at(step: int, device: torch.device) -> Tensor:
-        golden, found, labels = (x.to(device) for x in _batch(fitting, [seed, 0, step]))
+        rng = np.random.default_rng([seed, step])
+        samples = [sample(sources[i], rng) for i in rng.integers(len(sources), size=BATCH)]
+        golden, found, labels = (
+            torch.from_numpy(np.stack(column)).to(device) for column in zip(*samples, strict=True)
+        )
         with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
-            logits, distance = network(*(x.permute(0, 3, 1, 2).float() for x in (golden, found)))
-        return siamese_loss(logits.float(), distance, labels)
+            outputs = network(*(x.permute(0, 3, 1, 2).float() for x in (golden, found)))
+        log_odds, kinds, distance = (output.float() for output in outputs)
+        return siamese_loss(log_odds, kinds, distance, labels)
 
-    with checkpoint_for(model, len(pairs), steps, seed) as checkpoint:
+    with checkpoint_for(model, _fingerprint(pairs, start), steps, seed) as checkpoint:
         fit(network, loss_at, steps=steps, checkpoint=checkpoint, on_step=on_step)
-        exported = DefectProbability(network).eval()
-        threshold, scores = _validate(exported, validation, batches=min(600, max(4, steps // 10)))
+        exported = Exported(network).eval()
+        threshold, scores = _validate(exported, validation, classes)
         crop = torch.zeros((1, 64, 64, 3), dtype=torch.uint8)
         write_model(
             model,
             exported,
             inputs={"golden": crop, "found": crop.clone()},
-            outputs=["probability"],
+            outputs=["log_odds", "shares"],
             free_axes=(0, 1, 2),
+            weights=network.state_dict(),
             kind="siamese",
+            classes=classes,
             threshold=threshold,
             samples=len(pairs),
             steps=steps,
@@ -56,18 +86,34 @@ def train(
     return network
 
 
-def siamese_loss(logits: Tensor, distance: Tensor, labels: Tensor) -> Tensor:
-    """Contrastive loss on the distance map, plus cross-entropy and Dice on the pixels."""
-    defective, counted = (labels == 1).float(), (labels != IGNORED).float()
-    differs = functional.max_pool2d(defective[:, None], 8)
-    alike = 1 - functional.max_pool2d((labels != 0).float()[:, None], 8)
-    contrastive = 0.5 * alike * distance**2 + 0.5 * differs * (MARGIN - distance).relu() ** 2
-    cross_entropy = functional.cross_entropy(logits, labels.long(), ignore_index=IGNORED)
+def siamese_loss(log_odds: Tensor, kinds: Tensor, distance: Tensor, labels: Tensor) -> Tensor:
+    """Losses on the pixels, on each crop's peaks, on the class and on the cosine distance."""
+    labels = labels[:, ::2, ::2]
+    good, ignored = labels == 0, labels == IGNORED
+    defective, counted = (~good & ~ignored).float(), (~ignored).float()
+    cross_entropy = functional.binary_cross_entropy_with_logits(log_odds, defective, counted)
     # Dice per crop, so that a small defect weighs as much as a large one.
-    probability = logits.softmax(1)[:, 1] * counted
+    probability = log_odds.sigmoid() * counted
     overlap, total = (probability * defective).sum((1, 2)), (probability + defective).sum((1, 2))
-    dice = 1 - (2 * overlap + 8) / (total + 8)
-    return contrastive.mean() + 2 * cross_entropy + dice.mean()
+    dice = 1 - (2 * overlap + 2) / (total + 2)
+
+    # A call is made on a peak: the highest good place must stay low, and a defect must rise.
+    steady = functional.avg_pool2d(log_odds[:, None], 3, 1, 1)[:, 0]
+    clear = functional.max_pool2d((~good).float()[:, None], 9, 1, 4)[:, 0] == 0
+    has_defect = defective.sum((1, 2)) > 2
+    stray, hit = (torch.where(where, steady, -30).amax((1, 2)) for where in (clear, ~good))
+    peaks = functional.softplus(stray) + functional.softplus(1 - hit) * has_defect
+
+    step = CELL_PX // 2
+    differs = functional.max_pool2d(defective[:, None], step)
+    alike = 1 - functional.max_pool2d((~good).float()[:, None], step)
+    contrastive = 0.5 * alike * distance**2 + 0.5 * differs * (MARGIN - distance).relu() ** 2
+    wanted = torch.where(good | ignored, -1, labels.long() - 1)[
+        :, step // 2 :: step, step // 2 :: step
+    ]
+    naming = functional.cross_entropy(kinds, wanted, ignore_index=-1, reduction="sum")
+    naming = naming / (wanted >= 0).sum().clamp(min=1)
+    return 2 * cross_entropy + dice.mean() + 0.3 * peaks.mean() + naming + contrastive.mean()
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:
@@ -76,40 +122,67 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
 
 
 def _split(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
-    groups = sorted({pair.group for pair in pairs})
-    if len(groups) < 2:
-        raise BadInput("training needs pairs of at least two designs, named DESIGN_N.png")
-    held_out = set(groups[::10])
+    """One group in ten of those with defects is held out, and one in ten of the rest."""
+    spoiled = sorted({pair.group for pair in pairs if pair.labels})
+    if len(spoiled) < 2:
+        raise BadInput(
+            "training needs defects on at least two boards, to hold one out; files whose names "
+            "agree up to the last underscore count as one board"
+        )
+    held_out = {*spoiled[::10], *sorted({pair.group for pair in pairs} - set(spoiled))[1::10]}
     fitting = [pair for pair in pairs if pair.group not in held_out]
     return fitting, [pair for pair in pairs if pair.group in held_out]
 
 
-def _batch(pairs: Sequence[Pair], seed: list[int]) -> list[Tensor]:
-    rng = np.random.default_rng(seed)
-    samples = [draw_sample(pairs[i], rng) for i in rng.integers(len(pairs), size=BATCH)]
-    return [torch.from_numpy(np.stack(column)) for column in zip(*samples, strict=True)]
+def _fingerprint(pairs: Sequence[Pair], start: Path | None) -> str:
+    """Changes with the data, so that a checkpoint of other data is not resumed."""
+    total = hashlib.sha256((start / WEIGHTS).read_bytes() if start else b"")
+    for pair in pairs:
+        total.update(repr([(label.kind, label.box) for label in pair.labels]).encode())
+        total.update(pair.found[::7, ::7].tobytes() + pair.golden[::7, ::7].tobytes())
+    return total.hexdigest()[:12]
 
 
-@torch.no_grad()
+def _take_weights(network: SiameseNetwork, model: Path) -> None:
+    if not (model / WEIGHTS).is_file():
+        raise BadInput(f"{model}: no {WEIGHTS} to start from; name a Siamese model's folder")
+    weights = {k: v for k, v in load_file(model / WEIGHTS).items() if not k.startswith("kind.")}
+    network.load_state_dict(network.state_dict() | weights)
+
+
+class _InTraining:
+    threshold, revision = 0.5, ""
+
+    def __init__(self, network: Exported, classes: Sequence[str]) -> None:
+        self._network, self.classes = network, tuple(classes)
+
+    @torch.no_grad()
+    def compare(self, golden: Array, found: Array) -> Answer:
+        outputs = self._network(torch.from_numpy(golden), torch.from_numpy(found))
+        return Answer(*(output.numpy() for output in outputs))
+
+
 def _validate(
-    network: DefectProbability, pairs: Sequence[Pair], *, batches: int
+    network: Exported, pairs: Sequence[Pair], classes: Sequence[str]
 ) -> tuple[float, dict[str, float]]:
-    """The threshold with the lowest cost of escapes and false calls on crops, and those rates."""
-    on_defects: list[float] = []
-    on_good: list[float] = []
-    for index in range(batches):
-        golden, found, labels = _batch(pairs, [0, 1, index])
-        peaks = functional.avg_pool2d(network(golden, found)[:, None], 3, 1, 1)[:, 0]
-        for peak, label in zip(peaks, labels, strict=True):
-            if (label == 1).any():
-                on_defects.append(peak[label != 0].max().item())
-            elif not label.any():
-                on_good.append(peak.max().item())
-    if not on_defects or not on_good:
-        raise BadInput("the validation pairs must show both defects and good places")
-    thresholds = 1 - np.geomspace(0.7, 0.002, 30)[:, None]
-    escapes = (np.array(on_defects) < thresholds).mean(axis=1)
-    false_calls = (np.array(on_good) >= thresholds).mean(axis=1)
-    best = np.argmin(escapes + GOOD_PER_DEFECTIVE * false_calls)
-    scores = {"escape_rate": escapes[best], "false_call_rate": false_calls[best]}
-    return round(float(thresholds[best, 0]), 4), {k: round(float(v), 4) for k, v in scores.items()}
+    """The threshold with the best F-score on whole held-out pairs, and its rates."""
+    model = _InTraining(network, classes)
+    outcomes = [
+        scoring.Outcome(
+            pair.name,
+            pair.labels,
+            find_calls(compare_whole(model, pair.golden, pair.found), classes),
+        )
+        for pair in pairs
+    ]
+    scores = scoring.f_scores(outcomes, THRESHOLDS, named=len(classes) > 1)
+    # Few pairs leave a plateau, and its middle is the safest place on it.
+    best = int(np.median(np.flatnonzero(scores >= scores.max() - 0.003)))
+    escapes, false_calls = scoring.trade_off(outcomes, THRESHOLDS)
+    rates = {
+        "f_score": scores[best],
+        "escape_rate": escapes[best] / sum(len(pair.labels) for pair in pairs),
+        "false_calls_per_pair": false_calls[best] / len(pairs),
+    }
+    threshold = 1 / (1 + np.exp(-THRESHOLDS[best]))
+    return round(float(threshold), 7), {name: round(float(v), 4) for name, v in rates.items()}

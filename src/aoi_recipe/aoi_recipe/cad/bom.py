@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from aoi_core.errors import BadInput
+from aoi_core.sheets import MAX_ROWS, Table, find_table, read_sheets
 from aoi_recipe.cad import do_not_fit
 from aoi_recipe.cad.placement import DESCRIBING_FIELDS
-from aoi_recipe.cad.sheets import MAX_ROWS, Table, find_table, read_sheets
 
 _FIELDS = DESCRIBING_FIELDS | do_not_fit.FIELDS
 _FIELDS["part"] = (

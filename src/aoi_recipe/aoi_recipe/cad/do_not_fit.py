@@ -3,7 +3,7 @@
 import re
 
 from aoi_core.errors import BadInput
-from aoi_recipe.cad.sheets import Row, Table
+from aoi_core.sheets import Row, Table
 
 FIELDS = {
     "omit": r"dn[pfilm] (do)?not?(fit|pop|place|install|mount|stuff|load)\w* excludefromboard",

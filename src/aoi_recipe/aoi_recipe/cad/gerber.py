@@ -19,8 +19,8 @@ from gerbonara.utils import MM
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, apply, rotation
+from aoi_core.sheets import read_bytes
 from aoi_recipe.cad.placement import Side
-from aoi_recipe.cad.sheets import read_bytes
 
 MAX_LAYER_BYTES = 10_000_000
 MAX_ARCHIVE_BYTES = 200_000_000

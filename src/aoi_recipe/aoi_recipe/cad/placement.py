@@ -10,8 +10,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from aoi_core.errors import BadInput
-from aoi_recipe.cad import do_not_fit
-from aoi_recipe.cad.sheets import (
+from aoi_core.sheets import (
     HEADER_WITHIN_ROWS,
     Row,
     Sheet,
@@ -23,6 +22,7 @@ from aoi_recipe.cad.sheets import (
     tidy,
     words,
 )
+from aoi_recipe.cad import do_not_fit
 
 Side: TypeAlias = Literal["top", "bottom"]
 

@@ -1,14 +1,14 @@
 """Renders specimens of a design, with the exact pixels of each defect."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from aoi_core.errors import BadInput
-from aoi_core.geometry import Array, Box, apply
+from aoi_core.geometry import Array, Box, Transform, apply
 from aoi_core.images import write_image
 from aoi_sim.render import debris, parts
 from aoi_sim.render.canvas import Canvas
@@ -16,7 +16,8 @@ from aoi_sim.render.design import Design, Placement
 from aoi_sim.render.etching import SUBSTRATE_DEFECTS, try_defect
 from aoi_sim.render.substrate import draw_artwork, paint_substrate
 
-ASSEMBLY_DEFECTS = (*parts.PART_DEFECTS, "foreign_object")
+_LOOSE = {"foreign_object": debris.paint_foreign_object, "scratch": debris.paint_scratch}
+ASSEMBLY_DEFECTS = (*parts.PART_DEFECTS, *_LOOSE)
 VISIBLE_LEVELS = 16
 """A pixel belongs to an assembly defect if the defect changes it by more than this."""
 
@@ -39,6 +40,8 @@ class Specimen:
     image: Array
     height_um: Array
     defects: tuple[TrueDefect, ...]
+    poses: Mapping[str, Transform] = field(default_factory=dict)
+    """By part, `footprint_from_body` in millimetres."""
 
     @property
     def mask(self) -> Array:
@@ -58,36 +61,42 @@ class Specimen:
 class Renderer:
     """A seed fixes a specimen's normal variation, whichever defects it is given."""
 
-    def __init__(self, design: Design, *, um_per_px: float = 25) -> None:
-        self.design = design
+    def __init__(
+        self, design: Design, *, um_per_px: float = 25, process: parts.Process | None = None
+    ) -> None:
+        self.design, self._process = design, process or parts.Process()
         self._artwork = draw_artwork(design, um_per_px / 1000)
 
     def can_have(self, defect: str) -> bool:
         return any(parts.can_have(p.package, defect) for p in self.design.placements)
 
-    def assembled(self, seed: int, defects: Sequence[str] = ()) -> Specimen:
+    def assembled(
+        self, seed: int, defects: Sequence[str] = (), *, at: Mapping[str, str] | None = None
+    ) -> Specimen:
+        """`defects` fall where they may; `at` gives named parts a defect each."""
         _check_known(defects, ASSEMBLY_DEFECTS)
         canvas = paint_substrate(self.design, self._artwork, seed)
         normal, chance = (np.random.default_rng([self.design.seed, seed, n]) for n in (3, 4))
-        victims = self._victims([kind for kind in defects if kind != "foreign_object"], chance)
-        truth: list[TrueDefect | None] = []
+        victims = self._victims([kind for kind in defects if kind not in _LOOSE], chance)
+        truth, poses = list[TrueDefect | None](), dict[str, Transform]()
         for placement in self.design.placements:
             x, y = placement.package.courtyard
             corners = apply(placement.board_from_part, [(-x, -y), (x, -y), (x, y), (-x, y)])
-            kind = victims.get(placement)
+            kind = (at or {}).get(placement.part, victims.get(placement))
             patch = canvas.patch(corners, 0.45 + placement.package.is_chip * y)
-            mounting = parts.normal_mounting(placement, normal)
+            mounting = parts.normal_mounting(placement, self._process, normal)
+            poses[placement.part] = mounting.footprint_from_body
             if kind is None:
                 parts.paint_part(patch, placement, mounting)
                 continue
             good = patch.copy()
             parts.paint_part(good, placement, mounting)
             mounting = parts.spoiled(mounting, placement.package, kind, chance)
+            poses[placement.part] = mounting.footprint_from_body
             parts.paint_part(patch, placement, mounting)
             truth.append(_difference(kind, good, patch, placement.part))
-        for _ in range(defects.count("foreign_object")):
-            truth.append(self._drop_foreign_object(canvas, chance))
-        return _specimen(canvas, [defect for defect in truth if defect])
+        truth += [self._drop(kind, canvas, chance) for kind in defects if kind in _LOOSE]
+        return replace(_specimen(canvas, [defect for defect in truth if defect]), poses=poses)
 
     def bare(self, seed: int, defects: Sequence[str] = ()) -> Specimen:
         _check_known(defects, SUBSTRATE_DEFECTS)
@@ -116,12 +125,12 @@ class Renderer:
             victims[fit[rng.integers(len(fit))]] = kind
         return victims
 
-    def _drop_foreign_object(self, canvas: Canvas, rng: np.random.Generator) -> TrueDefect | None:
+    def _drop(self, kind: str, canvas: Canvas, rng: np.random.Generator) -> TrueDefect | None:
         x, y = rng.uniform(debris.REACH_MM, np.array(self.design.size_mm) - debris.REACH_MM)
         patch = canvas.patch([(x, y)], debris.REACH_MM)
         clean = patch.copy()
-        debris.paint_foreign_object(patch, (x, y), rng)
-        return _difference("foreign_object", clean, patch)
+        _LOOSE[kind](patch, (x, y), rng)
+        return _difference(kind, clean, patch)
 
 
 def _check_known(defects: Sequence[str], known: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""Foreign objects: solder balls, fibres and crumbs."""
+"""Foreign objects: solder balls, fibres and crumbs. Also scratches."""
 
 import numpy as np
 
@@ -27,3 +27,13 @@ def paint_foreign_object(patch: Canvas, centre_mm: Point, rng: np.random.Generat
     else:
         distance = np.hypot(axes.u * 0.7, axes.v) - radius * (1 + 0.15 * texture)
     patch.paint(axes.inside(distance), colour, 0.1)
+
+
+def paint_scratch(patch: Canvas, centre_mm: Point, rng: np.random.Generator) -> None:
+    """A nearly straight line through the mask, down to the copper or the laminate."""
+    axes = patch.axes(translation(*centre_mm) @ rotation(rng.uniform(0, 360)))
+    half_length = rng.uniform(0.4, 1.1)
+    half_width = rng.uniform(0.02, 0.045) * (1.2 - 0.5 * (axes.u / half_length) ** 2)
+    across = np.abs(axes.v - rng.normal(0, 0.08) * axes.u**2) - half_width
+    colour = np.array((170, 130, 90)) * rng.uniform(0.7, 1.2) * rng.uniform(0.85, 1.15, 3)
+    patch.paint(axes.inside(np.maximum(across, np.abs(axes.u) - half_length)), colour)

@@ -1,6 +1,8 @@
 """A board design: a placement list, and the copper that goes with it."""
 
+import csv
 from dataclasses import dataclass
+from pathlib import Path
 
 from aoi_core.geometry import Array, Transform, rotation, translation
 from aoi_sim.render.packages import PACKAGES, Package
@@ -53,3 +55,14 @@ class Design:
     mask_colour: Colour
     poured: bool
     """Whether a ground plane fills the space between the traces."""
+
+
+def write_placement(design: Design, path: Path) -> None:
+    """As KiCad's CSV, in which y runs up."""
+    with path.open("w", newline="", encoding="utf-8") as file:
+        rows = csv.writer(file)
+        rows.writerow(["Ref", "Val", "Package", "PosX", "PosY", "Rot", "Side"])
+        for p in design.placements:
+            rows.writerow(
+                [p.part, p.value, p.package_name, p.x_mm, -p.y_mm, -p.rotation_deg % 360, "top"]
+            )

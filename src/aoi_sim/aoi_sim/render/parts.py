@@ -4,6 +4,7 @@ import zlib
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aoi_core.geometry import Array, Transform, rotation, translation
 from aoi_core.images import blurred
@@ -39,6 +40,25 @@ def can_have(package: Package, defect: str) -> bool:
 
 
 @dataclass(frozen=True)
+class Process:
+    """How much good boards vary."""
+
+    play: float | None = None
+    """Parts lie anywhere up to this share of their `slip_width` off; by default within 50 µm."""
+    roughness: float = 1.0
+    """Scales the grain of solder and the spread of its volume."""
+    on_bench: bool = False
+    """Under a white lamp and not the rings, so that each part glints in its own way."""
+    either_way: float = 0.0
+    """The share of resistors that lie turned round, with their marking upside down."""
+
+
+def slip_width(package: Package) -> float:
+    """What a shift is a share of: a chip's width, or a lead's but at least 0.4 mm."""
+    return max(package.terminals[0].width, 0.4)
+
+
+@dataclass(frozen=True)
 class Mounting:
     """How a part came out of the oven."""
 
@@ -48,15 +68,24 @@ class Mounting:
     volumes: tuple[float, ...]
     """Solder per terminal, 1 being nominal."""
     texture_seed: int
+    roughness: float
+    response: ArrayLike
+    """How its metal looks, by slope."""
     defect: str | None = None
     terminal: int = 0
     """The joint that a solder defect is at, or the end that a tombstone stands on."""
 
 
-def normal_mounting(placement: Placement, rng: np.random.Generator) -> Mounting:
+def normal_mounting(placement: Placement, process: Process, rng: np.random.Generator) -> Mounting:
     package = placement.package
-    offset_mm = np.clip(rng.normal(0, 0.02, 2), -0.05, 0.05)
+    if process.play is None:
+        offset_mm = np.clip(rng.normal(0, 0.02, 2), -0.05, 0.05)
+    else:
+        offset_mm = rng.uniform(-1, 1, 2) * process.play * slip_width(package)
     angle = np.clip(rng.normal(0, 1), -2.5, 2.5) * min(1.0, 1.2 / package.length)
+    if package.family == "resistor" and process.either_way and rng.random() < process.either_way:
+        angle += 180
+    surplus = 0.08 * np.sqrt(process.roughness)
     colour: tuple[float, ...] = _EPOXY
     if package.family == "capacitor":
         colour = _CERAMICS[zlib.crc32(placement.value.encode()) % len(_CERAMICS)]
@@ -66,8 +95,10 @@ def normal_mounting(placement: Placement, rng: np.random.Generator) -> Mounting:
         footprint_from_body=translation(*offset_mm) @ rotation(angle),
         value=placement.value,
         body_colour=tuple(np.array(colour) * rng.uniform(0.93, 1.07)),
-        volumes=tuple(np.clip(rng.normal(1, 0.08, len(package.terminals)), 0.8, 1.2)),
+        volumes=tuple(1 + surplus * np.clip(rng.normal(0, 1, len(package.terminals)), -2.5, 2.5)),
         texture_seed=int(rng.integers(2**31)),
+        roughness=process.roughness,
+        response=dome.glints(rng) if process.on_bench else dome.RINGS,
     )
 
 
@@ -83,7 +114,7 @@ def spoiled(
     pose = mounting.footprint_from_body
     if defect == "shifted":
         # From half a terminal's width off its pad, sideways.
-        slip = max(terminals[0].width, 0.4) * rng.uniform(0.5, 0.8) * rng.choice([-1, 1])
+        slip = slip_width(package) * rng.uniform(0.5, 0.8) * rng.choice([-1, 1])
         ox, oy = terminals[0].outward
         pose = translation(-oy * slip, ox * slip) @ rotation(rng.normal(0, 7 / package.length))
     elif defect == "reversed":
@@ -111,6 +142,9 @@ def paint_part(patch: Canvas, placement: Placement, mounting: Mounting) -> None:
     body = patch.axes(placement.board_from_part @ mounting.footprint_from_body)
     rng = np.random.default_rng(mounting.texture_seed)
     texture = dome.grain(rng, body.u.shape, 0.03 / patch.mm_per_px)
+    if mounting.roughness > 1:
+        coarse = dome.grain(rng, body.u.shape, 0.1 / patch.mm_per_px)
+        texture += 0.5 * (mounting.roughness - 1) * coarse
     _paint_solder(patch, footprint, package, mounting, texture)
     if mounting.defect == "missing":
         return
@@ -125,7 +159,7 @@ def paint_part(patch: Canvas, placement: Placement, mounting: Mounting) -> None:
         _paint_leads(patch, body, package, mounting, texture)
     _paint_body(patch, body, package, mounting, texture)
     if package.is_chip:
-        _paint_end_caps(patch, body, package, texture)
+        _paint_end_caps(patch, body, package, mounting, texture)
 
 
 def _paint_solder(
@@ -150,8 +184,8 @@ def _paint_solder(
         coverage = np.maximum(coverage, axes.inside(distance))
         height = np.maximum(height, 0.35 * np.sqrt(np.maximum(-distance, 0)))
     slope = dome.slope_deg(blurred(height, 0.5), patch.mm_per_px)
-    colour = dome.metal(np.abs(slope + 2.6 * texture)) * (1 + 0.08 * texture)[..., None]
-    patch.paint(coverage, colour, height)
+    colour = dome.metal(np.abs(slope + 2.6 * texture), mounting.response)
+    patch.paint(coverage, colour * (1 + 0.08 * texture)[..., None], height)
 
 
 def _joint_height(
@@ -190,7 +224,8 @@ def _paint_leads(
         profile = np.interp(share, (0.18, 0.3, 0.5, 0.6, 0.92, 1), (8, 60, 55, foot, foot, 22))
         coverage = np.maximum(coverage, lead)
         slope = np.where(lead > 0, profile + 9 * (axes.v / half) ** 4, slope)
-    patch.paint(coverage, dome.metal(slope + 2 * texture), package.terminals[0].thickness)
+    colour = dome.metal(slope + 2 * texture, mounting.response)
+    patch.paint(coverage, colour, package.terminals[0].thickness)
 
 
 def _paint_body(
@@ -216,12 +251,14 @@ def _paint_body(
             patch.paint(body.disc(-x + 0.55, y - 0.55, 0.24), (116, 92, 84))
 
 
-def _paint_end_caps(patch: Canvas, body: Axes, package: Package, texture: Array) -> None:
+def _paint_end_caps(
+    patch: Canvas, body: Axes, package: Package, mounting: Mounting, texture: Array
+) -> None:
     for terminal in package.terminals:
         axes = body.facing(terminal.outward, 0)
         half = terminal.width / 2
         distance = axes.rect_distance(terminal.heel, terminal.toe, -half, half, 0.06)
-        patch.paint(axes.inside(distance), _plating(distance, texture), package.height)
+        patch.paint(axes.inside(distance), _plating(distance, mounting, texture), package.height)
 
 
 def _paint_tombstone(
@@ -231,10 +268,10 @@ def _paint_tombstone(
     axes, half = body.facing(terminal.outward, 0), package.width / 2
     distance = axes.rect_distance(terminal.toe - package.height, terminal.toe, -half, half, 0.06)
     patch.paint(np.exp(-np.maximum(distance, 0) / 0.12) * 0.55, (0, 0, 0))
-    patch.paint(axes.inside(distance), _plating(distance, texture), package.length)
+    patch.paint(axes.inside(distance), _plating(distance, mounting, texture), package.length)
 
 
-def _plating(distance_mm: Array, texture: Array) -> Array:
+def _plating(distance_mm: Array, mounting: Mounting, texture: Array) -> Array:
     """Matt tin: flat in the middle, rolling off at the edges."""
     slope = np.abs(5 + 2.6 * texture) + 24 * np.exp(np.minimum(distance_mm, 0) / 0.03)
-    return 0.86 * dome.metal(slope) + np.array((14, 26, 34), np.float32)
+    return 0.86 * dome.metal(slope, mounting.response) + np.array((14, 26, 34), np.float32)

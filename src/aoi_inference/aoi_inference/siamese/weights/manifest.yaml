@@ -1,8 +1,9 @@
 format: 1
 kind: siamese
-network_digest: 151c790d4356
-threshold: 0.998
-samples: 733
-steps: 14000
+network_digest: 3b39a16b6bc9
+threshold: 0.9046505
+classes: [defect]
+samples: 493
+steps: 16000
 seed: 0
-validation: {escape_rate: 0.106, false_call_rate: 0.0078}
+validation: {f_score: 0.9735, escape_rate: 0.0311, false_calls_per_pair: 0.14}

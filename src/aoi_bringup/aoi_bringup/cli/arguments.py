@@ -1,0 +1,41 @@
+"""Arguments that several commands take, and how their text is read."""
+
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from aoi_core.errors import BadInput
+
+if TYPE_CHECKING:
+    from aoi_core.geometry import Box
+
+BOX = "X0,Y0,X1,Y1"
+RecipeArgument = Annotated[Path, typer.Argument(help="The recipe's folder.", readable=False)]
+ImagesArgument = Annotated[list[Path], typer.Argument(help="Pictures of boards.", readable=False)]
+ModelOption = Annotated[Path | None, typer.Option(help="A model folder; else the shipped model.")]
+SkipOption = Annotated[
+    str, typer.Option(metavar="N,N", help="Sub-boards of a panel to leave out, from 1.")
+]
+
+
+def _numbers(text: str) -> list[int] | None:
+    words = re.split(r"\s*[,\s]\s*", text.strip("[]() "))
+    return list(map(int, words)) if all(re.fullmatch(r"[0-9]{1,5}", w) for w in words) else None
+
+
+def box_from(text: str) -> "Box":
+    from aoi_core.geometry import Box
+
+    edges = _numbers(text) or []
+    if len(edges) != 4 or not Box(*edges).area:
+        raise BadInput(f"'{text}' is not a box; give {BOX} in pixels, such as 40,60,200,180")
+    return Box(*edges)
+
+
+def skipped_from(text: str) -> list[int]:
+    numbers = _numbers(text) if text else []
+    if numbers is None or max(numbers, default=0) > 9999:
+        raise BadInput(f"--skip {text}: expected sub-boards' numbers, such as 2,5")
+    return numbers

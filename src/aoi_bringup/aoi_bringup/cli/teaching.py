@@ -1,0 +1,143 @@
+"""`aoi teach`."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from aoi_bringup.cli.arguments import BOX, ModelOption, RecipeArgument, box_from
+from aoi_bringup.cli.output import JsonOption, Output
+from aoi_core.errors import BadInput
+
+if TYPE_CHECKING:
+    from aoi_recipe.cad.files import Cad
+    from aoi_recipe.marks import MarkHint
+    from aoi_recipe.recipe import Recipe
+
+_CAD, _CELL, _PANEL = "CAD data", "Scanning the boards with a running cell", "Panels"
+
+
+def _option(panel: str, text: str, metavar: str | None = None) -> typer.models.OptionInfo:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def teach(
+    recipe: RecipeArgument,
+    images: Annotated[
+        list[Path] | None, typer.Argument(help="Pictures of good boards.", readable=False)
+    ] = None,
+    um_per_px: Annotated[float | None, typer.Option(help="The first image's scale.")] = None,
+    mark: Annotated[
+        list[str] | None,
+        typer.Option(metavar="disc|cross:X,Y", help="A fiducial in the first image; give 2 to 8."),
+    ] = None,
+    ignore: Annotated[list[str] | None, typer.Option(metavar=BOX, help="Not inspected.")] = None,
+    whole_picture: Annotated[
+        bool, typer.Option("--whole-picture", help="Take none of it for background.")
+    ] = False,
+    model: ModelOption = None,
+    backbone: Annotated[
+        Path | None, typer.Option(help="The pretrained weights, where the hub is out of reach.")
+    ] = None,
+    placement: Annotated[list[Path] | None, _option(_CAD, "A pick-and-place file.")] = None,
+    bom: Annotated[Path | None, _option(_CAD, "Says which parts are not fitted.")] = None,
+    gerber: Annotated[list[Path] | None, _option(_CAD, "A file, a folder or a zip.")] = None,
+    side: Annotated[str | None, _option(_CAD, "Else the picture tells.", "top|bottom")] = None,
+    sub_board: Annotated[
+        str | None, _option(_PANEL, "Round one; its repeats are found.", BOX)
+    ] = None,
+    bad_mark: Annotated[str | None, _option(_PANEL, "Inked to skip that sub-board.", BOX)] = None,
+    cell: Annotated[Path | None, _option(_CELL, "Its file. A virtual one is laid IMAGES.")] = None,
+    size_mm: Annotated[str | None, _option(_CELL, "The board's size.", "WIDTHxHEIGHT")] = None,
+    boards: Annotated[int | None, _option(_CELL, "How many you will lay; else 5.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make a recipe, or its next revision, from good boards."""
+    from dataclasses import replace
+
+    from aoi_inference.siamese.model import SiameseModel
+    from aoi_recipe import teaching
+    from aoi_recipe.store import check_writable, save_recipe
+
+    check_writable(recipe)
+    if bool(cell) != bool(size_mm) or (boards is not None and (images or not cell)):
+        raise BadInput("--cell and --size-mm go together, with --boards in place of images")
+    if cell and (um_per_px or mark or ignore or sub_board):
+        raise BadInput(
+            "a scan sets the pixels and the scale; teach again from the pictures it keeps"
+        )
+    lesson = teaching.Lesson(
+        um_per_px=um_per_px,
+        marks=[_mark_hint(text) for text in mark or ()],
+        cad=_cad(placement or [], bom, gerber or [], side),
+        ignored=[box_from(text) for text in ignore or ()],
+        sub_board=box_from(sub_board) if sub_board else None,
+        bad_mark=box_from(bad_mark) if bad_mark else None,
+        whole_picture=whole_picture,
+        model=SiameseModel(model),
+        backbone=backbone,
+    )
+    paths = images or []
+    count = len(paths) if paths or not cell else 5 if boards is None else boards
+    teaching.check_lesson(lesson, count)
+    with Output(as_json) as output:
+        if cell and size_mm:
+            from aoi_bringup.cli.scanned import scan_good_boards
+
+            paths, scale = scan_good_boards(cell, _size(size_mm), count, paths, output)
+            lesson = replace(lesson, um_per_px=scale)
+        taught = teaching.teach(paths, lesson, teaching.Listener(output.say, output.counter))
+        _describe(taught, save_recipe(taught, recipe), output)
+
+
+def _mark_hint(text: str) -> "MarkHint":
+    number = r"\s*(\d{1,6}(?:\.\d*)?)\s*"
+    if not (parts := re.fullmatch(rf"(disc|cross):{number},{number}", text.strip().lower())):
+        raise BadInput(f"--mark {text}: expected a kind and a pixel on it, such as disc:72,80")
+    return "disc" if parts[1] == "disc" else "cross", float(parts[2]), float(parts[3])
+
+
+def _size(text: str) -> tuple[float, float]:
+    if not (sides := re.fullmatch(r"(\d{1,4}(?:\.\d*)?) ?x ?(\d{1,4}(?:\.\d*)?)", text.lower())):
+        raise BadInput(f"--size-mm {text}: expected a width and a height, such as 100x80")
+    return float(sides[1]), float(sides[2])
+
+
+def _cad(
+    placements: Sequence[Path], bom: Path | None, gerbers: Sequence[Path], side: str | None
+) -> "Cad | None":
+    if not (placements or bom or gerbers or side):
+        return None
+    from aoi_recipe.cad.files import CadFiles, read_cad
+
+    if side and side.lower() not in ("top", "bottom"):
+        raise BadInput(f"--side {side}: expected top or bottom")
+    chosen = None if not side else "top" if side.lower() == "top" else "bottom"
+    return read_cad(CadFiles(placements, bom, gerbers, chosen))  # type: ignore[arg-type]
+
+
+def _describe(recipe: "Recipe", revision: Path, output: Output) -> None:
+    from aoi_core.geometry import Box
+    from aoi_recipe.store import OVERLAY
+
+    size = "x".join(map(str, recipe.board.size))
+    output.say(f"Taught {revision} from {len(recipe.taught_from)} image(s) of {size} px.")
+    if (extent := Box.around(recipe.outline)).area < 0.95 * recipe.board.area:
+        output.say(
+            f"The board lies within {tuple(extent)}; the rest is background, and not judged."
+        )
+    if recipe.framed is not None:
+        inner = tuple(Box.around(recipe.framed))
+        output.say(f"The pictures are framed differently, so only {inner} must be in every one.")
+    if recipe.appearance and not recipe.is_loose:
+        output.say("The boards differ much, so their appearance is judged as well as their pixels.")
+    if recipe.parts:
+        output.say(f"It knows {len(recipe.parts)} parts; check them in {revision / OVERLAY}.")
+    for place in recipe.serials:
+        output.say(f"The barcode in {tuple(place)} is read as a serial number, and not compared.")
+    if recipe.sub_boards:
+        output.say(f"The panel has {len(recipe.sub_boards)} sub-boards, numbered in reading order.")
+    if len(recipe.anchors) < 2 and not recipe.marks and not recipe.is_loose:
+        output.say("It has no two unmistakable patches, so a scan needs --mark to find it.")

@@ -1,0 +1,81 @@
+"""Inspects whole pictures, without the graph."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from aoi_cell import conclusions
+from aoi_cell.defects import score_of, strongest_first
+from aoi_cell.inspection import Inspection, check_skipped
+from aoi_core.errors import NotInspectable
+from aoi_core.geometry import Array, Box
+from aoi_core.images import is_grey, without_colour
+from aoi_core.results import Result
+from aoi_inference.siamese.model import PairModel
+from aoi_recipe.loose import centred
+from aoi_recipe.marks import locate_board
+from aoi_recipe.panel import is_marked_bad
+from aoi_recipe.recipe import Recipe
+from aoi_recipe.view import TILE_PX
+from aoi_stitching.registration import Registrar, check_not_blank, is_backwards
+
+AS_IT_LIES_PX = 3
+
+
+class PictureInspector:
+    def __init__(self, recipe: Recipe, model: PairModel, *, max_turn_deg: float = 180) -> None:
+        self._recipe, self._model = recipe, model
+        self._registrar = Registrar(
+            recipe.golden, outline=recipe.outline, max_turn_deg=max_turn_deg
+        )
+
+    def inspect(
+        self,
+        board: str,
+        image: Array,
+        *,
+        skipped: Collection[int] = (),
+        as_it_lies: bool = False,
+    ) -> Result:
+        recipe, notes = self._recipe, list[str]()
+        check_skipped(recipe, skipped)
+        if is_grey(recipe.golden):
+            image = without_colour(image)
+        elif is_grey(image):
+            if recipe.appearance or recipe.parts:
+                check_not_blank(image)
+                raise NotInspectable("the picture is grey, and this recipe needs its colours")
+            recipe = replace(recipe, golden=without_colour(recipe.golden))
+            notes.append("the picture is grey, so its colours were not inspected")
+        if recipe.is_loose:
+            return _inspect_loose(board, image, recipe)
+        image_from_board, search_px = np.eye(3), AS_IT_LIES_PX
+        if not as_it_lies:
+            image_from_board = locate_board(image, self._recipe, self._registrar)
+            search_px = self._registrar.error_px
+        if is_backwards(image_from_board):
+            notes.append("the board lies backwards in the picture, and was turned to fit")
+        marked = {
+            number
+            for number, each in enumerate(recipe.sub_boards, start=1)
+            if each.bad_mark
+            and is_marked_bad(each.bad_mark, recipe.golden, image, image_from_board)
+        }
+        inspection = Inspection(recipe, self._model, skipped={*skipped, *marked})
+        for core in recipe.board.tiles(TILE_PX):
+            inspection.add(image, image_from_board, core, search_px=search_px)
+        result = inspection.result(board)
+        return replace(result, notes=(*notes, *result.notes))
+
+
+def _inspect_loose(board: str, image: Array, recipe: Recipe) -> Result:
+    appearance = recipe.appearance
+    assert appearance, "a loose recipe has nothing else"
+    frame = Box.of(appearance.golden)
+    small, judged = centred(image, recipe.board, recipe.outline, frame, appearance.small_from_board)
+    whole = replace(recipe.scope(), outline=recipe.board.grown(max(recipe.board.size)).corners)
+    defects, peak = conclusions.by_appearance(
+        appearance, small, judged & conclusions.judged_when_small(whole, recipe)
+    )
+    return Result(board, score_of(peak), tuple(strongest_first(defects)))

@@ -1,0 +1,74 @@
+"""Puts pictures of any size to the network, in pieces."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from aoi_core.geometry import Array, Box
+from aoi_inference.siamese.model import CELL_PX, Answer, PairModel
+
+PATCH_PX, BLOCK_PX = 64, 704
+CONTEXT_PX, BLOCK_CONTEXT_PX = 16, 40
+_UNASKED = -20
+
+
+def compare_whole(model: PairModel, golden: Array, found: Array) -> Answer:
+    """One pair of any size."""
+    return compare_where(model, golden, found, np.ones(golden.shape[:2], bool))
+
+
+def compare_where(model: PairModel, golden: Array, found: Array, flagged: Array) -> Answer:
+    """The network looks only where it is flagged: at patches, or at a block full of them."""
+    whole = Box.of(flagged)
+    patches, blocks = list[Box](), list[Box]()
+    for block in _squares(whole, BLOCK_PX):
+        inside = [patch for patch in _squares(block, PATCH_PX) if flagged[patch.slices].any()]
+        patched_px = len(inside) * (PATCH_PX + 2 * CONTEXT_PX) ** 2
+        # A box that the network has learned may be larger than a patch.
+        if inside and (len(model.classes) > 1 or patched_px > block.grown(BLOCK_CONTEXT_PX).area):
+            blocks.append(block)
+        else:
+            patches += inside
+    rows, columns = (-(-side // PATCH_PX) * PATCH_PX for side in flagged.shape)
+    answer = Answer(
+        np.full((rows, columns), _UNASKED, np.float32),
+        np.zeros((rows // CELL_PX, columns // CELL_PX, len(model.classes)), np.float32),
+    )
+    pad = BLOCK_CONTEXT_PX + PATCH_PX
+    padded = [
+        cv2.copyMakeBorder(p, pad, pad, pad, pad, cv2.BORDER_REFLECT) for p in (golden, found)
+    ]
+
+    def fill(boxes: Sequence[Box], size: tuple[int, int], context: int) -> None:
+        boxes = [Box(box.x0, box.y0, box.x0 + size[0], box.y0 + size[1]) for box in boxes]
+        shape = -1, size[1] + 2 * context, size[0] + 2 * context, 3
+        crops = (
+            np.array([p[b.grown(context).moved(pad, pad).slices] for b in boxes], "u1").reshape(
+                shape
+            )
+            for p in padded
+        )
+        for box, log_odds, shares in zip(boxes, *model.compare(*crops), strict=True):
+            inner = box.within(box.grown(context))
+            answer.log_odds[box.slices] = log_odds[inner.slices]
+            answer.shares[_cells(box).slices] = shares[_cells(inner).slices]
+
+    # Asking even with no patches means that a clean board cannot pass a dead service.
+    fill(patches, (PATCH_PX, PATCH_PX), CONTEXT_PX)
+    for block in blocks:
+        width, height = (-(-side // CELL_PX) * CELL_PX for side in block.size)
+        fill([block], (width, height), BLOCK_CONTEXT_PX)
+    return Answer(answer.log_odds[whole.slices], answer.shares)
+
+
+def _squares(box: Box, side: int) -> list[Box]:
+    return [
+        Box(x, y, x + side, y + side).intersection(box)
+        for y in range(box.y0, box.y1, side)
+        for x in range(box.x0, box.x1, side)
+    ]
+
+
+def _cells(box: Box) -> Box:
+    return Box(*(edge // CELL_PX for edge in box))

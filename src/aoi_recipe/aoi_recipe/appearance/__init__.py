@@ -1,0 +1,1 @@
+"""Judges restless boards by pretrained features, where pixels differ too much to compare."""

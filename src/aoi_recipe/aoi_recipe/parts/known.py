@@ -1,0 +1,118 @@
+"""A part with what was learned of it, and its pose on one board."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from aoi_core.geometry import Array, Box, Transform, apply, translation
+from aoi_core.images import overlaid
+from aoi_recipe.part import Part, Rectangle
+from aoi_recipe.parts.pose import MARGIN_PX, Half, Pose, find_pose, half_of, middle, turned_round
+
+REACH = 2.6
+"""A part is looked for within this many offset tolerances."""
+CLEARLY_BETTER = 0.75
+
+
+@dataclass(frozen=True)
+class KnownPart:
+    part: Part
+    """At its true place, which the taught boards may have corrected."""
+    max_offset_px: float
+    max_rotation_deg: float
+    looks: tuple[Array, ...]
+    """The mean of the taught ones, and then the accepted variants. None if it is not fitted."""
+    spread: Array | None = None
+    hidden: Rectangle | None = None
+    """What its body covered on nearly every taught board, so that nothing is known of it."""
+
+    @property
+    def reach_px(self) -> int:
+        return math.ceil(REACH * self.max_offset_px) + 2
+
+    @property
+    def extent(self) -> Box:
+        """All that it could cover, and be found at."""
+        return self.part.box.grown(self.reach_px + 4)
+
+    def pose_in(self, image: Array, image_from_board: Transform) -> Pose:
+        """Odd looks are those turned round, which a polarised part must fit clearly better."""
+        bodies = [middle(look, body_half(self.part)) for look in self.both_ways()]
+        image_from_part = image_from_board @ self.part.board_from_part
+        pose = find_pose(image, image_from_part, bodies, reach_px=self.reach_px)
+        if pose.look % 2 and min(pose.misfits) > CLEARLY_BETTER * min(pose.misfits[::2]):
+            upright = find_pose(image, image_from_part, bodies[::2], reach_px=self.reach_px)
+            return Pose(upright.part_from_body, 2 * upright.look, pose.misfits)
+        return pose
+
+    def both_ways(self) -> list[Array]:
+        return [picture for look in self.looks for picture in (look, turned_round(look))]
+
+    def lay_into(self, golden: Array, spread: Array, found: Array, region: Box, pose: Pose) -> None:
+        """Move the part in `golden` and `spread` to where it was found. All cover `region`.
+
+        Its body moves and the board does not. Leads and fillets may do either, and what the body
+        uncovers was seen on some boards only. So round the body each pixel takes whichever of the
+        two, within its spread, explains it better.
+        """
+        assert self.spread is not None and self.hidden
+        half, is_turned = half_of(self.spread), pose.look % 2
+        board_from_look = self.part.board_from_part @ pose.part_from_body
+        board_from_look = board_from_look @ translation(-half[0], -half[1])
+        swept = self.part.box.grown(math.ceil(0.7 * self.max_offset_px))
+        box = Box.around([*apply(board_from_look, Box.of(self.spread).corners), *swept.corners])
+        box = box.intersection(region)
+        if not box.area:
+            return
+        shares = np.zeros((*self.spread.shape[:2], 2), np.float32)
+        shares[1:-1, 1:-1, 0] = 1
+        middle(shares, body_half(self.part, -2))[..., 1] = 1
+        pictures = (
+            self.both_ways()[pose.look],
+            turned_round(self.spread) if is_turned else self.spread,
+            shares,
+        )
+        place = (translation(-box.x0, -box.y0) @ board_from_look)[:2]
+        look, look_spread, moved_shares = (
+            cv2.warpAffine(picture, place, box.size, borderMode=border)
+            for picture, border in zip(
+                pictures,
+                (cv2.BORDER_REPLICATE, cv2.BORDER_REPLICATE, cv2.BORDER_CONSTANT),
+                strict=True,
+            )
+        )
+        where = box.within(region).slices
+        inside, body = cv2.split(moved_shares)
+        least = cv2.min(look_spread, spread[where])
+        still = _nearest_within(golden[where], spread[where], found[where])
+        moved = _nearest_within(look, least, found[where])
+        lead = _mismatch(still, found[where]) - _mismatch(moved, found[where])
+        around = _blend(still, moved, np.clip(0.5 + lead / 8, 0, 1) * inside)
+        unknown = np.zeros(box.size[::-1], np.uint8)
+        cv2.fillConvexPoly(
+            unknown, (self.part.corners(self.hidden) - box[:2]).round().astype("i4"), 1
+        )
+        golden[where] = _blend(overlaid(around, found[where], unknown), look, body)
+        spread[where] = _blend(_blend(spread[where], least, inside), look_spread, body)
+
+
+def body_half(part: Part, margin_px: int = MARGIN_PX) -> Half:
+    x, y = (max(round(side / 2), 2) + margin_px for side in part.size_px)
+    return x, y
+
+
+def _blend(a: Array, b: Array, share_of_b: Array) -> Array:
+    return cv2.blendLinear(a, b, 1 - share_of_b, share_of_b)
+
+
+def _nearest_within(mean: Array, spread: Array, found: Array) -> Array:
+    """One board in five lies 1.8 deviations from their mean."""
+    play = cv2.convertScaleAbs(spread, alpha=2, beta=2)
+    return cv2.min(cv2.max(found, cv2.subtract(mean, play)), cv2.add(mean, play))
+
+
+def _mismatch(picture: Array, found: Array) -> Array:
+    difference = cv2.transform(cv2.absdiff(picture, found), np.full((1, 3), 1 / 3))
+    return cv2.blur(difference, (3, 3)).astype(np.float32)
