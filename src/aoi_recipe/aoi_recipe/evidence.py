@@ -51,7 +51,7 @@ def weigh(
         outright[core] = unslipped[core] / screen.outright_deviation(unrest, sure)
     with watch.step("siamese"):
         answer = _checked(compare_where(model, golden, found, suspicion >= 1))
-        log_odds = calls.steadied(answer.log_odds)
+        log_odds = calls.steadied(answer.log_odds, boxes=len(model.classes) > 1)
         telling = log_odds > -7
         network[telling] = np.minimum(strength(log_odds[telling], model), suspicion[telling])
         if roughness > screen.ROUGH and len(model.classes) == 1:

@@ -177,7 +177,8 @@ def _validate(
     ]
     scores = scoring.f_scores(outcomes, THRESHOLDS, named=len(classes) > 1)
     # Few pairs leave a plateau, and its middle is the safest place on it.
-    best = int(np.median(np.flatnonzero(scores >= scores.max() - 0.003)))
+    plateau = np.flatnonzero(scores >= scores.max() - 0.003)
+    best = (plateau[0] + plateau[-1] + 1) // 2
     escapes, false_calls = scoring.trade_off(outcomes, THRESHOLDS)
     rates = {
         "f_score": scores[best],
