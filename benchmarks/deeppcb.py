@@ -65,7 +65,7 @@ def main() -> None:
         [s] = lines_of(
             "evaluate", "siamese", test, "--model", model, "--out", model.with_suffix(".html")
         )
-        figures = " | ".join(f"{s[key]:.3f}" for key in ("f_any_overlap", "f", "map"))
+        figures = " | ".join(f"{s[key]:.4f}" for key in ("f_any_overlap", "f", "map"))
         print(
             f"| Trained on it, `aoi evaluate` | {s['escapes']} | {s['false_calls']} | {figures} |",
             flush=True,

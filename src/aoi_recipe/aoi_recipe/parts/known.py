@@ -90,11 +90,12 @@ class KnownPart:
         moved = _nearest_within(look, least, found[where])
         lead = _mismatch(still, found[where]) - _mismatch(moved, found[where])
         around = _blend(still, moved, np.clip(0.5 + lead / 8, 0, 1) * inside)
+        grainy = _nearest_within(look, look_spread, found[where])
         unknown = np.zeros(box.size[::-1], np.uint8)
         cv2.fillConvexPoly(
             unknown, (self.part.corners(self.hidden) - box[:2]).round().astype("i4"), 1
         )
-        golden[where] = _blend(overlaid(around, found[where], unknown), look, body)
+        golden[where] = _blend(overlaid(around, found[where], unknown), grainy, body)
         spread[where] = _blend(_blend(spread[where], least, inside), look_spread, body)
 
 
