@@ -109,3 +109,11 @@ def test_an_accepted_place_may_look_either_way_but_no_third(tmp_path, model):
     inspector = PictureInspector(load_recipe(save_recipe(recipe, tmp_path / "recipe")), model)
     images = good, painted(good, place), painted(good, place, (0, 0, 250))
     assert [inspector.inspect("b", image).verdict for image in images] == ["pass", "pass", "fail"]
+
+
+def test_only_ink_is_a_bad_mark_and_a_taught_panel_may_have_none(panels, tmp_path):
+    covered = painted(panel_of_four(), Box(350, 10, 480, 110), (0, 0, 0))
+    assert panels.inspect("p", covered).sub_boards[1] == "fail"
+    inked = painted(panel_of_four(), BAD_MARK.moved(340, 0), (0, 0, 0))
+    with pytest.raises(BadInput, match="bad mark of sub-board 2"):
+        taught(tmp_path, [inked], sub_board=FIRST, bad_mark=BAD_MARK)

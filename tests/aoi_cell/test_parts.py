@@ -8,9 +8,13 @@ import pytest
 
 from aoi_cell.inspection import Inspection
 from aoi_cell.pictures import PictureInspector
-from aoi_core.geometry import angle_of
+from aoi_core.errors import BadInput
+from aoi_core.geometry import Box, angle_of
 from aoi_core.images import write_image
+from aoi_recipe.cad.files import CadFiles, read_cad
+from aoi_recipe.history import with_ignored, with_part_accepted
 from aoi_recipe.store import load_recipe
+from aoi_recipe.teaching import Lesson, Listener, teach
 from tests.support.command import aoi
 
 
@@ -145,3 +149,54 @@ def test_a_variant_and_a_tolerance_are_revisions_that_can_be_undone(
     assert aoi("recipe", "diff", folder, 1, 4, "--json").results == []
     log = aoi("recipe", "log", folder, "--json").results
     assert [row["revision"] for row in log] == [1, 2, 3, 4] and log[3]["change"] == "goes back to 1"
+
+
+def test_an_ignored_spot_on_a_part_leaves_its_position_checked(cad_recipe, model, board, names):
+    known = next(k for k in cad_recipe.parts if k.part.name == names["R0402"][1])
+    recipe = with_ignored(cad_recipe, Box.around([known.part.centre]).grown(2))
+    result = PictureInspector(recipe, model).inspect(
+        "b", board(11, **{known.part.name: "shifted"}).image
+    )
+    assert [defect.part for defect in result.defects] == [known.part.name]
+
+
+def test_an_absent_part_is_no_variant(cad_recipe, board, names):
+    with pytest.raises(BadInput, match="seems missing"):
+        with_part_accepted(
+            cad_recipe, board(11, **{names["R0402"][1]: "missing"}).image, names["R0402"][1]
+        )
+
+
+def test_a_taught_board_with_a_shifted_part_is_named_and_widens_nothing(
+    cad_folder, board, names, tmp_path
+):
+    name, absent, said = names["R0402"][1], names["C0402"][0], []
+    paths = [tmp_path / f"{seed}.png" for seed in range(3)]
+    for seed, path in enumerate(paths):
+        write_image(
+            path,
+            board(seed, **{absent: "missing"} | ({name: "shifted"} if seed == 2 else {})).image,
+        )
+    cad = read_cad(CadFiles([cad_folder.parent / "pos.csv"], cad_folder.parent / "bom.csv"))
+    recipe = teach(paths, Lesson(um_per_px=20, cad=cad), Listener(said.append))
+    assert any("2.png is unlike" in line for line in said)
+    assert any(line.endswith(f"are learned as they are: {absent}") for line in said)
+    assert next(k for k in recipe.parts if k.part.name == name).max_offset_px == pytest.approx(
+        8.75, abs=0.1
+    )
+
+
+def test_one_boards_placement_file_serves_every_sub_board(
+    cad_folder, board, names, model, tmp_path
+):
+    def panel(**at):
+        return np.hstack([board(0).image, board(0, **at).image[::-1, ::-1]])
+
+    write_image(tmp_path / "panel.png", panel())
+    cad = read_cad(CadFiles([cad_folder.parent / "pos.csv"], cad_folder.parent / "bom.csv"))
+    recipe = teach(
+        [tmp_path / "panel.png"], Lesson(um_per_px=20, cad=cad, sub_board=Box(0, 0, 1400, 960))
+    )
+    result = PictureInspector(recipe, model).inspect("p", panel(**{names["C0402"][0]: "missing"}))
+    assert [(d.part, d.kind) for d in result.defects] == [(f"{names['C0402'][0]}#2", "missing")]
+    assert result.sub_boards == ("pass", "fail")

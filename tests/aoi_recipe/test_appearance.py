@@ -49,7 +49,7 @@ def test_objects_that_never_match_in_detail_are_judged_by_appearance(data, tmp_p
     folder, said = data / "aws_objects" / "cookies" / "training-images", []
     good = [folder / f"normal-{number}.jpg" for number in range(1, 11)]
     recipe = load_recipe(save_recipe(teach(good, listener=Listener(said.append)), tmp_path))
-    assert recipe.is_loose and any("No two pictures match" in line for line in said)
+    assert recipe.is_loose and any("any two pictures match" in line for line in said)
     inspector = PictureInspector(recipe, model)
     whole, broken = (read_image(folder / name) for name in ("normal-22.jpg", "anomaly-1.jpg"))
     assert [inspector.inspect("b", image).verdict for image in (whole, broken)] == ["pass", "fail"]

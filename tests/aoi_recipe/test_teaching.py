@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from aoi_cell.pictures import PictureInspector
-from aoi_core.errors import BadInput
+from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Box, rotation
 from aoi_core.images import without_colour, write_image
 from aoi_recipe.outline import find_outline
@@ -12,7 +12,7 @@ from aoi_recipe.teaching import Lesson, Listener, teach
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.layout import random_design
 from tests.support.bench import moved
-from tests.support.scenes import speckle
+from tests.support.scenes import painted, speckle
 
 
 def saved(folder, *images):
@@ -56,7 +56,7 @@ def test_a_defect_on_one_taught_board_is_named_and_not_learned(tmp_path, model, 
     bad = good.copy()
     bad[100:112, 200:212] = 250
     recipe = teach(saved(tmp_path, *[good] * good_boards, bad), listener=Listener(warnings.append))
-    assert len(warnings) == 1
+    assert len(warnings) == 1 + (good_boards == 1)
     assert re.search(rf"{good_boards}\.png is unlike .* \(20\d, 10\d\)", warnings[0])
     inspector = PictureInspector(recipe, model)
     assert [inspector.inspect("b", image).verdict for image in (good, bad)] == ["pass", "fail"]
@@ -102,3 +102,32 @@ def test_the_background_is_not_judged_unless_that_is_asked(tmp_path, model):
             teach(saved(tmp_path, photo), Lesson(whole_picture=whole)), model
         )
         assert [inspector.inspect("b", image).verdict for image in (on_bench, on_board)] == verdicts
+
+
+@pytest.mark.parametrize("seeds", [(0, 0, 0, 1, 1), (1, 0, 0, 0, 0)])
+def test_pictures_of_two_products_make_no_recipe(tmp_path, seeds):
+    with pytest.raises(BadInput, match="does not show the taught board"):
+        teach(saved(tmp_path, *(speckle(300, 240, seed) for seed in seeds)))
+
+
+def test_a_second_board_full_of_defects_blunts_nothing(tmp_path, model):
+    good = bad = speckle(500, 400)
+    for step in range(7):
+        bad = painted(bad, Box(20, 60, 40, 80).moved(65 * step, 200 * (step % 2)))
+    inspector = PictureInspector(teach(saved(tmp_path, good, bad)), model)
+    assert inspector.inspect("b", painted(good, Box(200, 160, 220, 180))).verdict == "fail"
+
+
+def test_frames_that_moved_excuse_only_a_whole_frame_on_that_axis(tmp_path, model):
+    scene = speckle(500, 400)
+    frames = [scene[50:350, x : x + 400].copy() for x in (50, 50, 70)]
+    inspector = PictureInspector(teach(saved(tmp_path, *frames)), model)
+    assert inspector.inspect("b", scene[50:350, 30:430].copy()).verdict == "pass"
+    for cut_off in (scene[80:380, 50:450], scene[50:350, 70:450]):
+        with pytest.raises(NotInspectable, match="only part"):
+            inspector.inspect("b", cut_off.copy())
+
+
+def test_a_sparse_board_that_fills_the_picture_is_no_background():
+    image = painted(np.full((400, 500, 3), (20, 110, 40), np.uint8), Box(170, 120, 330, 280), 20)
+    assert Box.around(find_outline(painted(image, Box(60, 60, 80, 70), 200))) == Box.of(image)

@@ -31,10 +31,11 @@ class PartCalls:
         for known in (known for known in self._parts if known.extent.overlaps(view.core)):
             part, pose = known.part, poses.get(known.part.name)
             # Of the views that show a part, the one with its middle measures it.
-            middle = Box.around([np.floor(part.centre)])
-            is_own = (
-                view.core.overlaps(middle) and view.judged[middle.within(view.region).slices].all()
+            is_judged = pose or (
+                not part.fitted
+                and view.judged[part.box.intersection(view.region).within(view.region).slices].any()
             )
+            is_own = is_judged and view.core.overlaps(Box.around([np.floor(part.centre)]))
             near = (n for n, box in enumerate(boxes) if box.overlaps(known.extent))
             own = [n for n in near if _belongs(spots[n], known, pose)]
             evidence = pose_evidence(known, pose) if pose and is_own else 0

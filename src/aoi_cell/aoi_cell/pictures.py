@@ -50,6 +50,9 @@ class PictureInspector:
             notes.append("the picture is grey, so its colours were not inspected")
         if recipe.is_loose:
             return _inspect_loose(board, image, recipe)
+        if Box.of(image) != recipe.board:
+            # Only a whole frame may miss what the taught frames did.
+            recipe = replace(recipe, framed=None)
         image_from_board, search_px = np.eye(3), AS_IT_LIES_PX
         if not as_it_lies:
             image_from_board = locate_board(image, self._recipe, self._registrar)

@@ -39,12 +39,12 @@ def find_serial_places(boards: Sequence[Array] | Array) -> tuple[Box, ...]:
             place = box.moved(*block[:2]).grown(12 + min(box.size) // 4).intersection(whole)
             if not any(place.overlaps(other) for other in places):
                 places.append(place)
-    varying = [
-        place
-        for place in places
-        if len(boards) == 1
-        or len({read_serial(b[surroundings(place, whole).slices]) for b in boards}) > 1
-    ]
+    varying = []
+    for place in places:
+        texts = [read_serial(board[surroundings(place, whole).slices]) for board in boards]
+        read = list(filter(None, texts))
+        if len(read) < 2 or len(set(read)) > 1:
+            varying.append(place)
     return tuple(sorted(varying, key=lambda place: (place.y0, place.x0)))
 
 

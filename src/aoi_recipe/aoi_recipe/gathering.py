@@ -1,7 +1,9 @@
 """Brings pictures of good boards into the pixels and the light of the first."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -12,6 +14,7 @@ from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box, Transform, apply
 from aoi_core.images import is_grey, read_image, shrunk, without_colour
 from aoi_recipe.marks import locate_board
+from aoi_recipe.outline import find_outline
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.scope import Scope
 from aoi_recipe.view import FRAMING_PX, TILE_PX, take_view
@@ -22,15 +25,15 @@ MAX_OUT_OF_FRAME = (0.04, 0.15)
 
 
 class Unmatched(BadInput):
-    """Many of the pictures do not match the first in detail."""
+    """Hardly any two of the pictures match in detail."""
 
 
 def gather(
     paths: Sequence[Path], first: Recipe, boards: Array, on_step: Callable[[], object]
 ) -> Array | None:
     """Fill `boards`. Returns the part that every picture must show, if that is not the board."""
-    registrar, refusals = Registrar(first.golden, outline=first.outline), list[str]()
-    boards[0], depths = first.golden, [0.0]
+    registrar, refused = Registrar(first.golden, outline=first.outline), dict[Path, str]()
+    boards[0], depths = first.golden, np.zeros(2)
     for index, path in enumerate(paths[1:], start=1):
         image = read_image(path)
         if is_grey(image) and not is_grey(first.golden) and not is_blank(image):
@@ -38,32 +41,51 @@ def gather(
                 f"{path}: it is grey but the first image is in colour; teach from one kind"
             )
         try:
-            image_from_board = locate_board(image, first, registrar)
-            scope = first.scope()
-            if Box.of(image) == first.board:
-                depths.append(_depth_out_of_frame(first, image_from_board))
-                scope = replace(scope, framed=_framed(first.outline, depths[-1] + FRAMING_PX))
-            _align(image, image_from_board, first, scope, registrar.error_px, boards[index])
-            _check_alike_within(boards[index], first)
+            depths = np.maximum(depths, _bring_in(image, first, registrar, boards[index]))
         except NotInspectable as error:
-            refusals.append(f"{path}: {error}")
-            # Fifty failures take long, and a few in a row tell as much.
-            if len(refusals) == index == 4:
-                raise Unmatched(refusals[0]) from None
+            refused[path] = f"{path}: {error}"
         on_step()
-    if refusals:
-        raise (Unmatched if len(refusals) >= max(2, len(paths) / 4) else BadInput)(refusals[0])
+        # Fifty failures take long, and a few tell as much.
+        if len(refused) >= 6:
+            break
+    if refused:
+        is_loose = len(refused) >= max(3, 0.6 * index) and not _are_one_product(list(refused))
+        raise (Unmatched if is_loose else BadInput)(next(iter(refused.values())))
     # The next picture may lie a little further out than any so far.
-    return _framed(first.outline, 1.5 * max(depths)) if max(depths) > FRAMING_PX / 2 else None
+    return _framed(first.outline, 1.5 * depths) if depths.max() > FRAMING_PX / 2 else None
 
 
-def _depth_out_of_frame(first: Recipe, image_from_board: Transform) -> float:
-    """A whole frame in which the board has moved a little is not a cut-off picture."""
-    points, extent = apply(image_from_board, first.outline), Box.around(first.outline)
-    depth = max(0, -points.min(), (points - first.board.size).max())
-    if depth > MAX_OUT_OF_FRAME[extent == first.board] * min(extent.size):
-        raise NotInspectable("the picture shows only part of what the first one does")
-    return float(depth)
+def _bring_in(image: Array, first: Recipe, registrar: Registrar, out: Array) -> Array:
+    """Returns how far, along x and y, the board is out of a whole frame in which it has moved."""
+    image_from_board, scope, depths = (
+        locate_board(image, first, registrar),
+        first.scope(),
+        np.zeros(2),
+    )
+    if Box.of(image) == first.board:
+        points, extent = apply(image_from_board, first.outline), Box.around(first.outline)
+        depths = np.maximum(np.maximum(-points, points - first.board.size).max(axis=0), 0)
+        if depths.max() > MAX_OUT_OF_FRAME[extent == first.board] * min(extent.size):
+            raise NotInspectable("the picture shows only part of what the first one does")
+        scope = replace(
+            scope, framed=_framed(first.outline, np.full(2, 1.2 * depths.max() + FRAMING_PX))
+        )
+    _align(image, image_from_board, first, scope, registrar.error_px, out)
+    _check_alike_within(out, first)
+    return depths
+
+
+def _are_one_product(paths: Sequence[Path]) -> bool:
+    """Whether most of these match their neighbour, as when the first picture is the wrong one."""
+    matches = 0
+    for one, other in pairwise(paths):
+        golden = read_image(one)
+        first = Recipe(golden, np.zeros_like(golden), find_outline(golden))
+        with suppress(NotInspectable):
+            registrar = Registrar(golden, outline=first.outline)
+            _bring_in(read_image(other), first, registrar, np.empty_like(golden))
+            matches += 1
+    return 2 * matches >= len(paths) - 1
 
 
 def _check_alike_within(aligned: Array, first: Recipe) -> None:
@@ -80,8 +102,9 @@ def _check_alike_within(aligned: Array, first: Recipe) -> None:
         raise NotInspectable("the picture does not show the taught board, though it has its shape")
 
 
-def _framed(outline: Array, depth_px: float) -> Array:
-    inner = Box.around(outline).grown(-round(1.2 * depth_px) - FRAMING_PX)
+def _framed(outline: Array, depths_px: Array) -> Array:
+    x, y = (round(depth) + FRAMING_PX for depth in depths_px)
+    inner = Box(*np.add(Box.around(outline), (x, y, -x, -y)))
     _, shared = cv2.intersectConvexConvex(outline.astype("f4"), inner.corners.astype("f4"))
     return shared.reshape(-1, 2).round().astype(int)
 

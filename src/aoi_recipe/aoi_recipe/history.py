@@ -10,6 +10,7 @@ from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, Box, translation
 from aoi_core.images import is_grey, without_colour
 from aoi_recipe.marks import locate_board
+from aoi_recipe.parts.diagnosis import diagnose
 from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.parts.pose import cut, half_of
 from aoi_recipe.recipe import Recipe, Variant
@@ -73,6 +74,12 @@ def with_part_accepted(recipe: Recipe, image: Array, name: str) -> Recipe:
     view = _view_of(recipe, image, shown.extent)
     region_from_board = translation(-view.region.x0, -view.region.y0)
     pose = shown.pose_in(view.found, region_from_board)
+    if diagnose(shown, pose, view.found, region_from_board, np.array([shown.part.centre]))[0][
+        0
+    ] in ("missing", "reversed"):
+        raise BadInput(
+            f"{name} seems missing or reversed there; if that is right, accept its --box"
+        )
     place = region_from_board @ shown.part.board_from_part @ pose.part_from_body
 
     def accepting(known: KnownPart) -> KnownPart:

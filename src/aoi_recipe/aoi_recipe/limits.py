@@ -120,7 +120,7 @@ def odd_places(peaks: Array) -> dict[int, list[Box]]:
         reach = cv2.dilate((ratio > 0.4).astype(np.uint8), np.ones((5, 5), np.uint8))
         _, pieces, stats, _ = cv2.connectedComponentsWithStats(reach)
         labels = sorted(np.unique(pieces[ratio >= 1]), key=lambda n: -ratio[pieces == n].max())
-        if labels and (len(peaks) > 2 or len(labels) <= 5):
+        if labels:
             boxes = (stats[label, :4] * CELL_PX for label in labels)
             odd[index] = [Box(int(x), int(y), int(x + w), int(y + h)) for x, y, w, h in boxes]
     return odd

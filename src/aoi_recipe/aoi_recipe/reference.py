@@ -13,7 +13,7 @@ from aoi_recipe.parts.pose import Pose
 from aoi_recipe.recipe import Variant
 from aoi_recipe.view import CONTEXT_PX, View
 
-MAX_CONTEXT_PX = 500
+MAX_CONTEXT_PX = 1600
 _VARIANT_PLAY_PX = 4
 
 
@@ -52,6 +52,7 @@ def compose(
             look = pose.look - pose.look % 2 * known.part.polarised
             known.lay_into(golden, spread, view.found, region, replace(pose, look=look))
             poses.append((known, pose))
+            varied += [known.part.box.intersection(region)] * (pose.look >= 2)
     for variant in variants:
         if (box := variant.box.intersection(region)).area:
             where, picture = box.within(region).slices, _nearest_shift(variant, box, view)

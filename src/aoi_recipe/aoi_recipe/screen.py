@@ -81,6 +81,11 @@ def beyond_a_slip(deviation: Array, found: Array, golden: Array) -> Array:
     whole = np.abs(levels - found[y, x]).max(axis=1) + 0.5
     share, reduced = np.clip(1.5 * rest.max(axis=1) / whole, SLIP_SHARE, 1), deviation.copy()
     reduced[y, x] = np.maximum(deviation[y, x] * share, CALM)
+    # Thresholding turns the slightest difference into full contrast, so there only width tells.
+    if (np.abs(golden[::8, ::8, 1] - 127.5) > 120).mean() > 0.8 and np.ptp(
+        found[::2, ::2, 1]
+    ) > 240:
+        return cv2.morphologyEx(reduced, cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
     return reduced
 
 

@@ -17,7 +17,6 @@ from aoi_recipe import limits
 from aoi_recipe.appearance.learning import MIN_BOARDS, learn_appearance, working_frame
 from aoi_recipe.barcodes import find_serial_places
 from aoi_recipe.cad.files import Cad
-from aoi_recipe.cad.layout import CadLayout, lay_out
 from aoi_recipe.collage import Collage
 from aoi_recipe.gathering import Unmatched, gather
 from aoi_recipe.history import check_ignored
@@ -25,10 +24,11 @@ from aoi_recipe.learning import learn_pixels, unlearn
 from aoi_recipe.loose import centred
 from aoi_recipe.marks import MarkHint, teach_marks
 from aoi_recipe.outline import find_outline
-from aoi_recipe.panel import find_sub_boards
+from aoi_recipe.panel import find_repeats, sub_boards_of
 from aoi_recipe.part import Part
-from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.parts.learning import learn_parts
+from aoi_recipe.parts.presence import presence_doubts
+from aoi_recipe.populating import with_cad
 from aoi_recipe.recipe import MAX_UM_PER_PX, MIN_UM_PER_PX, Recipe
 from aoi_recipe.regions import segment
 from aoi_recipe.view import TILE_PX
@@ -49,6 +49,7 @@ class Lesson:
     sub_board: Box | None = None
     bad_mark: Box | None = None
     whole_picture: bool = False
+    serials: bool = True
     model: PairModel | None = None
     backbone: Path | None = None
 
@@ -92,7 +93,9 @@ def teach(
             if len(paths) < MIN_LOOSE or parts or recipe.marks or recipe.sub_boards:
                 raise
             return _teach_loose(paths, recipe, lesson, listener, error)
-        recipe = replace(recipe, framed=framed, serials=find_serial_places(boards))
+        recipe = replace(
+            recipe, framed=framed, serials=find_serial_places(boards) if lesson.serials else ()
+        )
         recipe = _learn(recipe, boards, parts, paths, lesson, listener)
     return replace(recipe, anchors=tuple(choose_anchors(recipe.golden, recipe.outline)))
 
@@ -101,7 +104,7 @@ def _from_first(
     paths: Sequence[Path], lesson: Lesson, listener: Listener
 ) -> tuple[Recipe, Sequence[Part]]:
     listener.counter("Finding the board", 0)
-    golden, um_per_px, parts = read_image(paths[0]), lesson.um_per_px, tuple[Part, ...]()
+    golden = read_image(paths[0])
     try:
         check_not_blank(golden)
     except NotInspectable as error:
@@ -109,38 +112,31 @@ def _from_first(
     recipe = recipe_of(golden, None if lesson.whole_picture else find_outline(golden))
     recipe = replace(recipe, ignored=tuple(lesson.ignored))
     check_ignored(recipe)
-    if lesson.cad:
-        listener.counter("Fitting the CAD data", 0)
-        layout = lay_out(lesson.cad, golden, outline=recipe.outline, um_per_px=um_per_px)
-        um_per_px, parts = um_per_px or layout.um_per_px, layout.parts
-        _check_unseen(layout, paths[0], listener)
-        edge = recipe.outline if layout.outline is None or lesson.whole_picture else layout.outline
-        # A part may overhang the board, or have the background's colour.
-        points = np.vstack([edge, *(part.corners(part.courtyard) for part in parts)])
-        points = np.clip(points.round(), 0, np.subtract(recipe.board.size, 1)).astype(np.int32)
-        recipe = replace(recipe, outline=cv2.convexHull(points)[:, 0].astype(int))
-        unlearned = tuple(KnownPart(part, 0, 0, ()) for part in parts)
-        recipe = replace(recipe, parts=unlearned, regions=segment(golden, recipe.scope()))
-        listener.say(f"The CAD data fits the {layout.side} side, at {um_per_px:.2f} µm a pixel.")
+    repeats = find_repeats(golden, lesson.sub_board) if lesson.sub_board else []
     recipe = replace(
         recipe,
-        um_per_px=um_per_px,
+        um_per_px=lesson.um_per_px,
         marks=teach_marks(golden, lesson.marks),
-        sub_boards=find_sub_boards(golden, lesson.sub_board, lesson.bad_mark)
+        sub_boards=sub_boards_of(golden, lesson.sub_board, lesson.bad_mark, repeats)
         if lesson.sub_board
         else (),
         taught_from=tuple(path.name for path in paths),
     )
-    return recipe, parts
-
-
-def _check_unseen(layout: CadLayout, picture: Path, listener: Listener) -> None:
-    """Designers park a few spare parts beside the board. More mean that the picture is cut off."""
-    if layout.unseen:
-        some = f"{len(layout.unseen)} part(s), such as {layout.unseen[0]}, lie outside {picture}"
-        if len(layout.unseen) > 0.05 * len(layout.parts):
-            raise BadInput(f"{some}; show the whole board, or leave them out of the placement file")
-        listener.say(f"{some}, and will not be inspected.")
+    if lesson.cad:
+        listener.counter("Fitting the CAD data", 0)
+        recipe = with_cad(
+            recipe, lesson.cad, repeats, keep_outline=lesson.whole_picture, say=listener.say
+        )
+    # A part may overhang the board, or have the background's colour.
+    parts = [known.part for known in recipe.parts]
+    points = [
+        recipe.outline,
+        *(p.corners(p.courtyard) for p in parts),
+        *(s.box.corners for s in recipe.sub_boards),
+    ]
+    inside = np.clip(np.vstack(points).round(), 0, np.subtract(recipe.board.size, 1))
+    recipe = replace(recipe, outline=cv2.convexHull(inside.astype(np.int32))[:, 0].astype(int))
+    return replace(recipe, regions=segment(golden, recipe.scope()) if parts else None), parts
 
 
 def _learn(
@@ -155,16 +151,23 @@ def _learn(
     for is_last in (False, True):
         listener.counter("Learning the parts", 0)
         known = learn_parts(parts, boards, um_per_px=first.um_per_px or 1)
+        for doubt in () if is_last else presence_doubts(known.known, boards[0]):
+            listener.say(doubt)
         if len(boards) == 1:
             return replace(first, parts=known.known, regions=segment(first.golden, first.scope()))
         advance = listener.counter("Inspecting each board against the others", tiles)
         recipe, peaks = learn_pixels(first, boards, known, model, advance)
-        if is_last or not (odd := limits.odd_places(peaks)):
+        odd = limits.odd_places(peaks)
+        for index, box in known.misplaced:
+            odd.setdefault(index, []).append(box)
+        if is_last or not odd:
             break
         for index, places in odd.items():
             _warn_odd(listener, paths[index], places[0].centre)
+        if len(boards) == 2:
+            listener.say(f"Of two boards the first, {paths[0]}, is believed; check that one too.")
         unlearn(boards, odd, [each.extent for each in known.known])
-    if not parts and not lesson.whole_picture:
+    if not (parts or lesson.whole_picture or recipe.sub_boards):
         recipe = _without_passing_background(recipe)
     regions = segment(recipe.golden, recipe.scope())
     zones = limits.zones_of(regions, [each.part for each in recipe.parts])
@@ -232,7 +235,7 @@ def _teach_loose(
         raise why from None
     pictures, masks = zip(*views, strict=True)
     listener.say(
-        "No two pictures match in detail, so only the object's general appearance is learned. "
+        "Hardly any two pictures match in detail, so only the object's general appearance is learned. "
         "If they show a circuit board, check that it is the same product and side in each."
     )
     appearance, odd = learn_appearance(

@@ -1,5 +1,6 @@
 """The commands that show and change a recipe. Every change is a new revision."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,11 +52,16 @@ def diff(
 def rollback(
     recipe: RecipeArgument, to: RevisionArgument = None, as_json: JsonOption = False
 ) -> None:
-    """Make an earlier revision current again; by default, the one before the last."""
+    """Make an earlier revision current again; by default, one step further back."""
     from dataclasses import replace
 
-    from aoi_recipe.store import load_recipe
+    from aoi_recipe.store import load_recipe, read_manifest
 
+    restored = re.fullmatch(
+        r"goes back to (\d+)", read_manifest(_numbered(recipe, None, default=-1)).change
+    )
+    if to is None and restored:
+        to = int(restored[1]) - 1
     earlier = _numbered(recipe, to, default=-2)
     _save(
         replace(load_recipe(earlier), change=f"goes back to {int(earlier.name)}"), recipe, as_json

@@ -40,7 +40,12 @@ def scan_good_boards(
             progress = output.scan_progress(f"Good board {number + 1}")
             if not number:
                 first, um_per_px = client.photograph(size_mm=size_mm, progress=progress)
-                save_recipe(teach([first], Lesson(um_per_px=um_per_px)), Path(finder))
+                provisional = teach([first], Lesson(um_per_px=um_per_px))
+                if len(provisional.anchors) < 2:
+                    raise BadInput(
+                        f"the board has no two patches to find it by; teach from {first} with --mark"
+                    )
+                save_recipe(provisional, Path(finder))
                 first.unlink()
             pictures.append(client.photograph(recipe=finder, progress=progress)[0])
             output.say(f"Scanned {pictures[-1]}.")

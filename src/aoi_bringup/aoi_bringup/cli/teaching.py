@@ -37,6 +37,7 @@ def teach(
     whole_picture: Annotated[
         bool, typer.Option("--whole-picture", help="Take none of it for background.")
     ] = False,
+    serials: Annotated[bool, typer.Option(help="Read barcodes, or else compare them.")] = True,
     model: ModelOption = None,
     backbone: Annotated[
         Path | None, typer.Option(help="The pretrained weights, where the hub is out of reach.")
@@ -57,9 +58,10 @@ def teach(
     """Make a recipe, or its next revision, from good boards."""
     from dataclasses import replace
 
+    from aoi_core.revisions import newest_revision
     from aoi_inference.siamese.model import SiameseModel
     from aoi_recipe import teaching
-    from aoi_recipe.store import check_writable, save_recipe
+    from aoi_recipe.store import check_writable, read_manifest, save_recipe
 
     check_writable(recipe)
     if bool(cell) != bool(size_mm) or (boards is not None and (images or not cell)):
@@ -76,6 +78,7 @@ def teach(
         sub_board=box_from(sub_board) if sub_board else None,
         bad_mark=box_from(bad_mark) if bad_mark else None,
         whole_picture=whole_picture,
+        serials=serials,
         model=SiameseModel(model),
         backbone=backbone,
     )
@@ -89,7 +92,13 @@ def teach(
             paths, scale = scan_good_boards(cell, _size(size_mm), count, paths, output)
             lesson = replace(lesson, um_per_px=scale)
         taught = teaching.teach(paths, lesson, teaching.Listener(output.say, output.counter))
+        earlier = newest_revision(recipe)
         _describe(taught, save_recipe(taught, recipe), output)
+        if earlier and read_manifest(earlier).change != taught.change:
+            output.say(
+                f"What was ignored, accepted or set by hand in {earlier} is not carried over; "
+                "`aoi recipe diff` lists it."
+            )
 
 
 def _mark_hint(text: str) -> "MarkHint":
@@ -126,7 +135,8 @@ def _describe(recipe: "Recipe", revision: Path, output: Output) -> None:
     output.say(f"Taught {revision} from {len(recipe.taught_from)} image(s) of {size} px.")
     if (extent := Box.around(recipe.outline)).area < 0.95 * recipe.board.area:
         output.say(
-            f"The board lies within {tuple(extent)}; the rest is background, and not judged."
+            f"The board lies within {tuple(extent)}. The rest is background, and not judged "
+            "without --whole-picture."
         )
     if recipe.framed is not None:
         inner = tuple(Box.around(recipe.framed))

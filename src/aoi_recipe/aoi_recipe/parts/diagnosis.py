@@ -36,7 +36,7 @@ def diagnose(
 
     def resemblance(candidate: Pose) -> tuple[float, float]:
         seen = cut(image, image_from_part @ candidate.part_from_body, body_half(part))
-        return likeness(_colours(seen), _colours(body)), likeness(_edges(seen), _edges(body))
+        return likeness(_colours(seen), _colours(body)), likeness(edges_of(seen), edges_of(body))
 
     colours, edges = resemblance(pose)
     if colours < _SAME_PART:
@@ -67,7 +67,7 @@ def _colours(picture: Array) -> Array:
     return soft - soft.mean()
 
 
-def _edges(picture: Array) -> Array:
+def edges_of(picture: Array) -> Array:
     soft = blurred(picture.astype(np.float32), 1.0)
     slopes = (cv2.Sobel(soft, cv2.CV_32F, *axis) for axis in ((1, 0), (0, 1)))
     edges = np.sqrt(sum(np.square(slope).sum(axis=2) for slope in slopes))

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from aoi_core.correlation import find_patch
-from aoi_core.geometry import Array, Transform, angle_of, apply, rotation, translation
+from aoi_core.geometry import Array, Box, Transform, angle_of, apply, rotation, translation
 from aoi_core.images import blurred
 from aoi_recipe import screen
 from aoi_recipe.part import Part, Rectangle
@@ -32,6 +32,8 @@ class LearnedParts:
     """By part and board, `board_from_body`."""
     squares: dict[Hashable, Array]
     """By footprint and board, the mean squared difference of its parts from their own looks."""
+    misplaced: list[tuple[int, Box]]
+    """Each board and part that lies beyond the default tolerance, where the others do not."""
 
     def without(self, known: KnownPart, index: int, board: Array) -> KnownPart:
         """The part as it would be had that board not been taught."""
@@ -62,24 +64,30 @@ def learn_parts(parts: Sequence[Part], boards: Array, *, um_per_px: float) -> Le
         variance = squares[key].sum(axis=0) / max(len(boards) - 1, 1)
         looks |= own
         spreads[key] = _spread(variance if len(boards) > 1 else _among_parts(alike, own))
-    known = []
+    known, misplaced = [], list[tuple[int, Box]]()
     for part in (places.get(part.name, part) for part in parts):
         taught = [np.linalg.inv(part.board_from_part) @ pose for pose in poses.get(part.name, ())]
         offset_px = max(OFFSET_SHARE * widths[part.name], 1.5)
         turn_deg = min(ROTATION_DEG, math.degrees(2 * offset_px / max(part.size_px)))
-        worst_px = max((np.abs(pose[:2, 2]).max() for pose in taught), default=0)
-        worst_deg = max((abs((angle_of(pose) + 90) % 180 - 90) for pose in taught), default=0)
+        errors = [(np.abs(p[:2, 2]).max(), abs((angle_of(p) + 90) % 180 - 90)) for p in taught]
+        worst_px, worst_deg = np.max([(0, 0), *errors], axis=0).tolist()
+        beyond = [
+            n for n, (px, deg) in enumerate(errors) if px > offset_px or deg > max(turn_deg, 1)
+        ]
+        # What a few boards show is their defect. What many show is the process, or the view.
+        if len(beyond) <= max(len(boards) // 3, len(boards) > 1):
+            misplaced += [(index, part.box) for index in beyond]
         known.append(
             KnownPart(
                 part,
-                round(max(offset_px, TAUGHT_MARGIN * float(worst_px)), 2),
+                round(max(offset_px, TAUGHT_MARGIN * worst_px), 2),
                 round(max(turn_deg, TAUGHT_MARGIN * worst_deg, 1.0), 2),
                 (looks[part.name],) if part.fitted else (),
                 spreads[_footprint(part)] if part.fitted else None,
                 _hidden(part, poses[part.name]) if part.fitted else None,
             )
         )
-    return LearnedParts(tuple(known), poses, squares)
+    return LearnedParts(tuple(known), poses, squares, misplaced)
 
 
 def _hidden(part: Part, poses: Sequence[Transform]) -> Rectangle:
@@ -201,10 +209,10 @@ def _true_places(
     )
     error = np.hypot(scatter * width / math.sqrt(count), 0.15)[:, None]
     pads = np.array([_middle_of_pads(part, boards) for part in parts])
-    misses, fit = seen.mean(axis=1) - drawn, np.median(pads - drawn, axis=0)
+    misses, fit = np.median(seen, axis=1) - drawn, np.median(pads - drawn, axis=0)
     if len(parts) >= 12 and (bend := cv2.findHomography(drawn, pads, cv2.LMEDS)[0]) is not None:
         fit = np.clip(apply(bend, drawn) - drawn, -_PAD_REACH_PX, _PAD_REACH_PX)
-    centres = drawn + np.where(np.abs(misses - fit) > 3.5 * error, misses, fit)
+    centres = drawn + np.where(np.abs(misses - fit) > 4.2 * error, misses, fit)
     return {
         part.name: part.model_copy(update={"centre": tuple(centre.round(2).tolist())})
         for part, centre in zip(parts, centres, strict=True)
