@@ -48,7 +48,10 @@ def weigh(
         unrest, roughness = screen.typical_peaks([deviation, unslipped], golden, view.judged)
         near = cv2.dilate(deviation, np.ones((5, 5), np.uint8))
         suspicion[core] = near[core] / screen.look_deviation(roughness)
-        outright[core] = unslipped[core] / screen.outright_deviation(unrest, sure)
+        outright[core] = cv2.min(
+            unslipped[core] / screen.outright_deviation(unrest, sure),
+            screen.contrast(found[core], golden[core]) / screen.OUTRIGHT_LEVELS,
+        )
     with watch.step("siamese"):
         answer = _checked(compare_where(model, golden, found, suspicion >= 1))
         log_odds = calls.steadied(answer.log_odds, boxes=len(model.classes) > 1)

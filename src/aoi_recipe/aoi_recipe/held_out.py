@@ -17,4 +17,8 @@ def odd_from(peaks: Array, margin: float) -> float:
 
 
 def limit_from(peaks: Array, *, over_typical: float, over_worst: float) -> float:
-    return float(max(over_typical * np.median(peaks), over_worst * peaks.max()))
+    """Of many boards, one that is far ahead of all the others does not decide alone."""
+    next_worst, worst = np.sort(peaks)[-2:]
+    if len(peaks) >= _ENOUGH_FOR_SCATTER:
+        worst = min(worst, 1.25 * next_worst)
+    return float(max(over_typical * np.median(peaks), over_worst * worst))

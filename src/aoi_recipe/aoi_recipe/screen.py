@@ -13,6 +13,8 @@ LOOK_DEVIATION = (3.0, 18.0)
 SURE_DEVIATION = 6.0
 """From here a place is a defect outright, unless good places get as far."""
 MAX_SURE_DEVIATION = 30.0
+OUTRIGHT_LEVELS = 30
+"""Anything fainter, such as the grain of plating, is for the network alone to call."""
 CALM, ROUGH = 1.7, 4.8
 """The unrest that noise alone stays below, and that a second board of a steady process does."""
 SPECKLED = (5.8, 7.3)
@@ -85,8 +87,14 @@ def beyond_a_slip(deviation: Array, found: Array, golden: Array) -> Array:
     if (np.abs(golden[::8, ::8, 1] - 127.5) > 120).mean() > 0.8 and np.ptp(
         found[::2, ::2, 1]
     ) > 240:
-        return cv2.morphologyEx(reduced, cv2.MORPH_OPEN, np.ones((9, 9), np.uint8))
+        return cv2.morphologyEx(reduced, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
     return reduced
+
+
+def contrast(found: Array, golden: Array) -> Array:
+    """The difference in the worst colour, over a few pixels."""
+    red, green, blue = cv2.split(cv2.absdiff(found, golden))
+    return cv2.boxFilter(cv2.max(cv2.max(red, green), blue), cv2.CV_32F, (5, 5))
 
 
 def _measure(difference: Array, contrast: Array, spread: Array) -> tuple[float, float]:

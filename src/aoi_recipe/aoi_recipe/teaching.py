@@ -235,7 +235,7 @@ def _teach_loose(
         raise why from None
     pictures, masks = zip(*views, strict=True)
     listener.say(
-        "Hardly any two pictures match in detail, so only the object's general appearance is learned. "
+        "Hardly any two pictures match in detail, so only their general appearance is learned. "
         "If they show a circuit board, check that it is the same product and side in each."
     )
     appearance, odd = learn_appearance(

@@ -43,7 +43,7 @@ def scan_good_boards(
                 provisional = teach([first], Lesson(um_per_px=um_per_px))
                 if len(provisional.anchors) < 2:
                     raise BadInput(
-                        f"the board has no two patches to find it by; teach from {first} with --mark"
+                        f"the board has no two patches to find it by; use --mark on {first}"
                     )
                 save_recipe(provisional, Path(finder))
                 first.unlink()

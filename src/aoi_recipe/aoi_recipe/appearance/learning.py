@@ -140,8 +140,9 @@ class _Study:
         ]
         if self._plan.is_main:
             wanted = np.percentile(probes, 10) if probes else 0
+            share = np.clip(1 - 2.5 / len(peaks), 0.55, 0.8)
             # Held out, a board has one fewer to match, which tells where there are few.
-            least = 1.02 * np.quantile(peaks, np.clip(1 - 2.5 / len(peaks), 0.55, 0.8))
+            least = 1.02 * np.quantile(peaks, share)
             threshold = min(threshold, max(wanted, least))
         projection = self._whitening(self._good)
         bank = _projected([self._cells[index] for index in self._kept], projection)

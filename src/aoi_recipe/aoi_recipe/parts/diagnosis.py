@@ -14,7 +14,7 @@ from aoi_recipe.parts.pose import Pose, best_turn, cut, half_of, middle
 OF_THE_BODY = ("missing", "reversed", "wrong_part", "rotated", "shifted", "not_to_be_fitted")
 """These explain whatever else differs at the part. The first outranks the rest."""
 FAULTS = (*OF_THE_BODY, "marking", "bridge", "fillet", UNNAMED)
-_SAME_SHAPE, _SAME_PART = 0.62, 0.8
+_SAME_SHAPE, _SAME_PART = 0.72, 0.8
 
 
 def pose_evidence(known: KnownPart, pose: Pose) -> float:
@@ -46,7 +46,11 @@ def diagnose(
             colours, edges = resemblance(pose)
     is_shifted = np.abs(pose.offset_px).max() >= known.max_offset_px
     is_rotated = abs(pose.rotation_deg) >= known.max_rotation_deg
-    if colours < _SAME_PART and (edges < _SAME_SHAPE or is_shifted or is_rotated):
+    # Off its place, a part's edges lie on other things, and only its colours can tell.
+    is_gone = (
+        colours < _SAME_PART if is_shifted or is_rotated else edges < _SAME_SHAPE and colours < 0.9
+    )
+    if is_gone:
         return ["missing"], pose
     if part.polarised and pose.look % 2:
         return ["reversed"], pose

@@ -42,7 +42,8 @@ class KnownPart:
         bodies = [middle(look, body_half(self.part)) for look in self.both_ways()]
         image_from_part = image_from_board @ self.part.board_from_part
         pose = find_pose(image, image_from_part, bodies, reach_px=self.reach_px)
-        if pose.look % 2 and min(pose.misfits) > CLEARLY_BETTER * min(pose.misfits[::2]):
+        is_clear = pose.misfits[pose.look] <= CLEARLY_BETTER * min(pose.misfits[::2])
+        if pose.look % 2 and self.part.polarised and not is_clear:
             upright = find_pose(image, image_from_part, bodies[::2], reach_px=self.reach_px)
             return Pose(upright.part_from_body, 2 * upright.look, pose.misfits)
         return pose

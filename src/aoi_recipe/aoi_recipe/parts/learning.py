@@ -127,11 +127,13 @@ def _congeal(parts: Sequence[Part], boards: Array, width_px: float) -> dict[str,
     wide = half[0] + reach_px, half[1] + reach_px
     specimens = [(board, part.board_from_part) for part in parts for board in boards]
 
+    lead = CLEARLY_BETTER if parts[0].polarised else 0.95
+
     def aligned(chosen: Sequence[tuple[Array, Transform]], body: Array) -> list[Transform]:
         fits = []
         for board, place in chosen:
             pose = find_pose(board, place, [body, turned_round(body)], reach_px=reach_px)
-            is_turned = pose.misfits[1] < CLEARLY_BETTER * pose.misfits[0]
+            is_turned = pose.look and pose.misfits[1] < lead * pose.misfits[0]
             if pose.look and not is_turned:
                 pose = find_pose(board, place, [body], reach_px=reach_px)
             fits.append(pose.part_from_body @ rotation(180 * is_turned))

@@ -68,24 +68,44 @@ def find_pose(
     coarse = max(1, min(round(size_px / _COARSE_PX), reach_px // 3))
     small = _reduced(around, coarse)
     fits = [_best_shift(small, _reduced(body, coarse)) for body in bodies]
-    look = min(range(len(bodies)), key=lambda index: fits[index][0])
-    corner = translation(*fits[look][1] * coarse)
-    around_from_body, body = corner, bodies[look]
+    misfits = [misfit for misfit, _ in fits]
+    first = int(np.argmin(misfits))
+    # Only a fine look tells a marking from its upside-down self.
+    rivals = [
+        look
+        for look, body in enumerate(bodies)
+        if look == first
+        or (misfits[look] < 1.6 * misfits[first] and _misfit(body, bodies[first]) > 8)
+    ]
+    places = {
+        n: _settled(around, bodies[n], translation(*fits[n][1] * coarse), coarse) for n in rivals
+    }
+    for n in rivals if len(rivals) > 1 else ():
+        misfits[n] = _misfit(cut(around, places[n], half), bodies[n])
+    look = min(rivals, key=misfits.__getitem__)
+    centring = translation(-half[0] - reach_px, -half[1] - reach_px)
+    return Pose(centring @ places[look], look, tuple(misfits))
+
+
+def _misfit(a: Array, b: Array) -> float:
+    return cv2.norm(a, b) / math.sqrt(a.size)
+
+
+def _settled(around: Array, body: Array, corner: Transform, coarse: int) -> Transform:
+    """From the body's own axes to `around`, given roughly where its corner lies."""
+    half, place = half_of(body), corner
+    factor = max(1, round(2 * math.sqrt(half[0] * half[1]) / _FINE_PX))
     for is_last in (False, True):
-        around_from_body = _refined(
-            around, body, around_from_body, max(1, round(size_px / _FINE_PX))
-        )
+        place = _refined(around, body, place, factor)
         # A part that has moved far lies on other things, which must not pull at it.
-        seen = cut(around, around_from_body @ translation(*half), half)
+        seen = cut(around, place @ translation(*half), half)
         is_other = grey(cv2.absdiff(seen, body)) > _OTHER_LEVELS
         middle(is_other, (half[0] - MARGIN_PX - 1, half[1] - MARGIN_PX - 1))[:] = False
         if is_last or is_other.sum() < half[0] + half[1]:
             break
         body = overlaid(body, seen, is_other)
-    if np.abs(around_from_body[:2, 2] - corner[:2, 2]).max() > 3 * coarse + 0.15 * max(half):
-        around_from_body = corner
-    centring = translation(-half[0] - reach_px, -half[1] - reach_px)
-    return Pose(centring @ around_from_body @ translation(*half), look, tuple(m for m, _ in fits))
+    has_strayed = np.abs(place[:2, 2] - corner[:2, 2]).max() > 3 * coarse + 0.15 * max(half)
+    return (corner if has_strayed else place) @ translation(*half)
 
 
 def best_turn(image: Array, image_from_part: Transform, body: Array, *, reach_px: int) -> Pose:
