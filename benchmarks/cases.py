@@ -17,7 +17,7 @@ from tests.support.designs import fine_design
 from tests.support.edits import with_parts_spoiled
 from tests.support.real_data import DATA, repeat_photos, same_site_pairs
 
-EDITS_A_PICTURE, EDITED_COPIES = 8, 2
+EDITS_A_PICTURE, EDITED_COPIES = 12, 1
 DEVELOPMENT_PAIRS = 10
 
 

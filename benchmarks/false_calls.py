@@ -29,7 +29,7 @@ from tests.support.edits import missed, stray
 from tests.support.models import Constant
 
 PICTURE_RECALL = 0.95
-CELL, WITHOUT_NETWORK, WITHOUT_APPEARANCE = "The cell", "without the network", "without appearance"
+CELL, WITHOUT_NETWORK = "The cell", "without the network"
 PEERS = ("PatchCore", "Subtraction")
 
 
@@ -110,18 +110,6 @@ def run_case(case: Case, folder: Path, tallies: dict[str, Tally]):
     run_cell(case, recipe, SiameseModel(), truths, tallies[CELL])
     # A blind network needs no limits, and the screen's and the appearance's do not depend on it.
     run_cell(case, recipe, Constant(-20), truths, tallies[WITHOUT_NETWORK])
-    if recipe.appearance and not recipe.is_loose:
-        bare = replace(
-            recipe.appearance,
-            levels=tuple(replace(v, limit=v.limit * 1e3) for v in recipe.appearance.levels),
-        )
-        run_cell(
-            case,
-            replace(recipe, appearance=bare),
-            SiameseModel(),
-            truths,
-            tallies[WITHOUT_APPEARANCE],
-        )
     mean = np.mean(good, axis=0, dtype=np.float32)
     differences = [blurred(np.abs(p - mean).max(axis=2), 3) for p in pictures]
     add_maps(case, truths, differences, [0] * len(pictures), registered, tallies["Subtraction"])
@@ -185,9 +173,7 @@ def main() -> None:
     )
     print("|---" * 6 + "|")
     for name in arguments.only or SETS:
-        tallies = {
-            method: Tally() for method in (CELL, WITHOUT_NETWORK, WITHOUT_APPEARANCE, *PEERS)
-        }
+        tallies = {method: Tally() for method in (CELL, WITHOUT_NETWORK, *PEERS)}
         with tempfile.TemporaryDirectory(prefix="aoi-benchmark-") as scratch:
             folder = Path(scratch)
             scorers = [

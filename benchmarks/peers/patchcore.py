@@ -22,16 +22,13 @@ def batch_of(path: Path) -> torch.Tensor:
 
 @torch.no_grad()
 def run(model: PatchcoreModel, folder: Path) -> None:
-    torch.manual_seed(0)
-    np.random.seed(0)
     good = sorted((folder / "good").iterdir())
     model.train()
     for path in good:
         model(batch_of(path))
-    if len(good) > 1:
-        model.subsample_embedding(0.1)
-    else:
-        model.memory_bank = model.embedding_store.pop()
+    # A coreset would only make it quicker, and choosing one takes over 17 GB here.
+    model.memory_bank = torch.vstack(model.embedding_store)
+    model.embedding_store.clear()
     model.eval()
     answers = [model(batch_of(path)) for path in sorted((folder / "test").iterdir())]
     np.savez(

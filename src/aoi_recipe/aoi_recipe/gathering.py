@@ -92,8 +92,8 @@ def _check_alike_within(aligned: Array, first: Recipe) -> None:
     """An outline alone registers another product of the same shape, or the board's other side."""
     extent = Box.around(first.outline).intersection(first.board)
     seen, wanted = (detail(shrunk(p[extent.slices], 200)[0]) for p in (aligned, first.golden))
-    inside = cv2.resize(first.scope().on_board(extent).astype(np.uint8), Box.of(seen).size)
-    inside = cv2.erode(inside, np.ones((25, 25), np.uint8), borderValue=0) > 0
+    on_board = cv2.resize(first.scope().on_board(extent).astype(np.uint8), Box.of(seen).size)
+    inside = cv2.erode(on_board, np.ones((25, 25), np.uint8), borderValue=0) > 0
     if (
         inside.any()
         and wanted[inside].std() > 2 * BLANK_LEVELS

@@ -42,7 +42,7 @@ def find_outline(golden: Array) -> Array:
     # Many marks beside it mean that the "background" is the board's own mask.
     marks = (edges | (solid > 0)) & ~_runs_off(edges | unlike, rim)
     is_vivid = np.ptp(np.median(small[rim], axis=0)) > 0.4 * np.median(small[rim].mean(axis=1)) + 8
-    if is_vivid and (beside & (is_free & (areas >= 40))[labels]).any():
+    if is_vivid and (beside & (is_free & (areas >= 40))[labels.astype(int)]).any():
         return whole
     if beside.any() and (marks[beside].mean() > 0.02 or edges[beside].mean() > 0.06):
         return whole

@@ -59,8 +59,9 @@ class CameraNode(CellNode[CameraConfig]):
             exposure = validate(Exposure, asked, source="camera")
         tag.exposure_us, tag.gain_db = float(exposure.exposure_us), float(exposure.gain_db)
         if tag.scan_id:
+            # The composer subscribes to the tags first, and is discovered in that order.
             wait_for_listeners(self, self._images, ["composer"], self.check_running)
-            wait_for_listeners(self, self._tags, ["composer", "cell"], self.check_running)
+            wait_for_listeners(self, self._tags, ["cell"], self.check_running)
         with self._in_use:
             assert self._camera, "an active node is configured"
             if self.config.emulated:
