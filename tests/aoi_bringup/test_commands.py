@@ -32,7 +32,7 @@ def test_a_failed_board_gives_its_defects_and_status_one(recipe_folder, files, b
     run = aoi("inspect", recipe_folder, files[1], "--json")
     [result] = run.results
     assert (run.status, result["board"], result["reason"]) == (1, "bad.png", None)
-    assert result["defects"][0].keys() == {"box", "class", "score", "part"}
+    assert result["defects"][0].keys() == {"box", "class", "score", "part", "region"}
     assert not missed([defect.box for defect in bad_board.defects], boxes_of(result))
 
 

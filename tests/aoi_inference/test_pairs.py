@@ -11,6 +11,7 @@ from aoi_core.images import write_image
 from aoi_inference.siamese import scoring
 from aoi_inference.siamese.calls import Call
 from aoi_inference.siamese.pairs import Label, PairFolder
+from benchmarks.deeppcb import by_compare
 from tests.support import deeppcb
 from tests.support.bench import moved
 from tests.support.command import aoi
@@ -129,7 +130,10 @@ def test_classes_are_trained_evaluated_and_named_by_compare(tmp_path):
     assert [d["class"] for d in sorted(result["defects"], key=lambda d: d["box"])] == list(COLOURS)
 
 
-def test_the_shipped_model_finds_real_copper_defects(data, tmp_path):
+def test_compare_finds_real_copper_defects_with_the_shipped_model(data, tmp_path):
     folder = deeppcb.lay_out("trainval", tmp_path / "pairs", every=40)
-    [scores] = aoi("evaluate", "siamese", folder, "--out", tmp_path / "page.html", "--json").results
-    assert scores["defects"] > 150 and scores["f_any_overlap"] >= 0.95
+    pairs = list(PairFolder(folder))
+    calls = by_compare(folder, pairs)
+    outcomes = [scoring.Outcome(p.name, p.labels, c) for p, c in zip(pairs, calls, strict=True)]
+    assert sum(len(pair.labels) for pair in pairs) > 150
+    assert scoring.f_scores(outcomes, np.zeros(1), named=False) >= 0.95

@@ -13,13 +13,15 @@ VISIBLE_PIXELS = 30
 def with_defects(photo, count, *, seed, within=None):
     """Spots, scratches, filled-in and misplaced patches, 7 to 30 px long; and their boxes.
 
-    An edit counts only if it changes at least 30 pixels by 30 levels or more.
+    An edit counts only if it changes at least 30 pixels by 30 levels or more. `within` is a mask.
     """
     rng, edited, boxes = np.random.default_rng(seed), photo.copy(), []
-    area = (within or Box.of(photo)).grown(-50)
+    area = Box.of(photo).grown(-50)
     while len(boxes) < count:
         x, y = rng.integers(area[:2], area[2:]).tolist()
         patch = Box(x, y, x, y).grown(20)
+        if within is not None and not within[patch.slices].all():
+            continue
         if any(patch.grown(30).overlaps(box) for box in boxes):
             continue
         shape, before = np.zeros((40, 40), np.uint8), photo[patch.slices].astype(np.float32)

@@ -19,6 +19,15 @@
       </interfaceWhiteList>
     </transport_descriptor>
   </transport_descriptors>
+  <!-- A service drops its reply if it has not discovered the new client within this time. -->
+  <data_writer profile_name="service">
+    <qos>
+      <reliability>
+        <kind>RELIABLE</kind>
+        <max_blocking_time><sec>8</sec></max_blocking_time>
+      </reliability>
+    </qos>
+  </data_writer>
   <participant profile_name="aoi" is_default_profile="true">
     <rtps>
       <useBuiltinTransports>false</useBuiltinTransports>

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import cv2
@@ -49,7 +48,7 @@ def gather(
         if len(refused) >= 6:
             break
     if refused:
-        is_loose = len(refused) >= max(3, 0.6 * index) and not _are_one_product(list(refused))
+        is_loose = len(refused) >= max(3, 0.4 * index) and not _are_one_product(list(refused))
         raise (Unmatched if is_loose else BadInput)(next(iter(refused.values())))
     # The next picture may lie a little further out than any so far.
     return _framed(first.outline, 1.5 * depths) if depths.max() > FRAMING_PX / 2 else None
@@ -76,16 +75,17 @@ def _bring_in(image: Array, first: Recipe, registrar: Registrar, out: Array) -> 
 
 
 def _are_one_product(paths: Sequence[Path]) -> bool:
-    """Whether most of these match their neighbour, as when the first picture is the wrong one."""
+    """Whether most of these match each other, as when the first picture is the wrong one."""
     matches = 0
-    for one, other in pairwise(paths):
+    # Neighbours may be one specimen, shot twice.
+    for one, other in zip(paths, [*paths[2:], *paths[:2]], strict=True):
         golden = read_image(one)
         first = Recipe(golden, np.zeros_like(golden), find_outline(golden))
         with suppress(NotInspectable):
             registrar = Registrar(golden, outline=first.outline)
             _bring_in(read_image(other), first, registrar, np.empty_like(golden))
             matches += 1
-    return 2 * matches >= len(paths) - 1
+    return 2 * matches > len(paths)
 
 
 def _check_alike_within(aligned: Array, first: Recipe) -> None:

@@ -19,7 +19,7 @@ CELL_PX = 8
 PLACE_MARGIN = 1.5
 """Over the worst that any held-out board showed at a place."""
 ODD_MARGIN = 2.0
-RESTLESS = 1.8
+RESTLESS_MASK, RESTLESS = 1.5, 2.5
 _JOINT = max(Region) + 1
 
 
@@ -105,7 +105,10 @@ def learn_limits(peaks: Array, zones: Array) -> Array:
 def is_restless(limits: Array, zones: Array, peaks: Array) -> bool:
     """Whether good boards differ so much that on a good part of the board pixels say little."""
     was_seen_from_afar = bool((peaks[:, 2, zones > 0] > 0).mean() > 0.25)
-    return bool((limits[0, zones > 0] > RESTLESS).mean() > 0.1) or was_seen_from_afar
+    # Joints vary on any board, but the plain mask only with glare.
+    plain = limits[0, np.isin(zones, (Region.MASK, Region.TRACE))]
+    has_glare = (plain > RESTLESS_MASK).sum() > 0.5 * len(plain)
+    return bool(has_glare or (limits[0, zones > 0] > RESTLESS).mean() > 0.1) or was_seen_from_afar
 
 
 def odd_places(peaks: Array) -> dict[int, list[Box]]:

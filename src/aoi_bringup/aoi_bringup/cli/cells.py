@@ -32,7 +32,7 @@ def up(
         inference_graph(cell.ros, cell.siamese, folder) if inference else cell_graph(cell, folder)
     )
     with CellClient(cell.ros) as client:
-        if not inference and client.running_identity(timeout_s=3) is not None:
+        if not inference and client.running_identity(timeout_s=5) is not None:
             raise BadInput(
                 f"a cell is already running in /{cell.ros.namespace}; "
                 "stop it, or give this one its own ros.namespace"

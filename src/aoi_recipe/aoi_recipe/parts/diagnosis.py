@@ -15,6 +15,8 @@ OF_THE_BODY = ("missing", "reversed", "wrong_part", "rotated", "shifted", "not_t
 """These explain whatever else differs at the part. The first outranks the rest."""
 FAULTS = (*OF_THE_BODY, "marking", "bridge", "fillet", UNNAMED)
 _SAME_SHAPE, _SAME_PART = 0.72, 0.8
+_ONLY_ITS_PRINT = 15
+"""Another marking on a plain body leaves a smaller misfit than this."""
 
 
 def pose_evidence(known: KnownPart, pose: Pose) -> float:
@@ -50,7 +52,7 @@ def diagnose(
     is_gone = (
         colours < _SAME_PART if is_shifted or is_rotated else edges < _SAME_SHAPE and colours < 0.9
     )
-    if is_gone:
+    if is_gone and min(pose.misfits) > _ONLY_ITS_PRINT:
         return ["missing"], pose
     if part.polarised and pose.look % 2:
         return ["reversed"], pose
