@@ -12,8 +12,8 @@ from aoi_core.images import image_size
 DATA = Path(os.environ.get("AOI_DATA", Path(__file__).parents[3] / "shared" / "data"))
 
 PKU_TEMPLATE = "pku_pcb/01_template.jpg"
-PKU_UNLABELLED = Box(1650, 0, 1710, 20)
-"""Two of board 01's images differ from the template here by 96 levels, but have no box for it."""
+PKU_UNLABELLED = Box(1650, 0, 1710, 20), Box(1072, 817, 1090, 833)
+"""Board 01's images differ from the template here, by 96 and by 20 levels, but have no box."""
 ASSEMBLED_PHOTOS = {
     "ulx3s_top": "boards_with_cad/ulx3s_v1.7/ulx3st-v17.jpg",
     "ulx3s_bottom": "boards_with_cad/ulx3s_v1.7/ulx3sb-v17.jpg",

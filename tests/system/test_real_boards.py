@@ -20,7 +20,7 @@ def test_a_bare_board_passes_and_its_fifteen_defects_are_found(data, tmp_path):
     check(
         photo_tally("pku", data / PKU_TEMPLATE, pku_defects(), tmp_path, seeds=1),
         15,
-        [PKU_UNLABELLED],
+        PKU_UNLABELLED,
     )
 
 

@@ -15,6 +15,8 @@ from aoi_inference.siamese.model import Answer, PairModel
 from aoi_recipe import screen
 from aoi_recipe.view import View
 
+SLIPPED_TRUST = 0.75
+"""Where a slipped edge explains the difference, the network must be surer."""
 FAR_SHRINK, FAR_STEADYING_PX, FAR_LOG_ODDS = 3, 13, 5.0
 
 
@@ -47,6 +49,12 @@ def weigh(
         unslipped = screen.beyond_a_slip(deviation, *smooth)
         unrest, roughness = screen.typical_peaks([deviation, unslipped], golden, view.judged)
         near = cv2.dilate(deviation, np.ones((5, 5), np.uint8))
+        trust = np.ones_like(deviation)
+        if screen.is_black_and_white(found, golden):
+            # Thresholding turns the slightest difference into full contrast, so only width tells.
+            unslipped = cv2.morphologyEx(unslipped, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
+        else:
+            trust[cv2.dilate(unslipped, np.ones((5, 5), np.uint8)) < 0.5 * near] = SLIPPED_TRUST
         suspicion[core] = near[core] / screen.look_deviation(roughness)
         outright[core] = cv2.min(
             unslipped[core] / screen.outright_deviation(unrest, sure),
@@ -56,7 +64,9 @@ def weigh(
         answer = _checked(compare_where(model, golden, found, suspicion >= 1))
         log_odds = calls.steadied(answer.log_odds, boxes=len(model.classes) > 1)
         telling = log_odds > -7
-        network[telling] = np.minimum(strength(log_odds[telling], model), suspicion[telling])
+        network[telling] = np.minimum(
+            trust[telling] * strength(log_odds[telling], model), suspicion[telling]
+        )
         if roughness > screen.ROUGH and len(model.classes) == 1:
             from_afar[core] = (_from_afar(model, golden, found) * view.judged)[core]
     return Evidence(network, outright, from_afar, answer)

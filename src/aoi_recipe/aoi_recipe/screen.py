@@ -83,12 +83,12 @@ def beyond_a_slip(deviation: Array, found: Array, golden: Array) -> Array:
     whole = np.abs(levels - found[y, x]).max(axis=1) + 0.5
     share, reduced = np.clip(1.5 * rest.max(axis=1) / whole, SLIP_SHARE, 1), deviation.copy()
     reduced[y, x] = np.maximum(deviation[y, x] * share, CALM)
-    # Thresholding turns the slightest difference into full contrast, so there only width tells.
-    if (np.abs(golden[::8, ::8, 1] - 127.5) > 120).mean() > 0.8 and np.ptp(
-        found[::2, ::2, 1]
-    ) > 240:
-        return cv2.morphologyEx(reduced, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
     return reduced
+
+
+def is_black_and_white(found: Array, golden: Array) -> bool:
+    at_an_extreme = np.abs(golden[::8, ::8, 1] - 127.5) > 120
+    return bool(at_an_extreme.mean() > 0.8 and np.ptp(found[::2, ::2, 1]) > 240)
 
 
 def contrast(found: Array, golden: Array) -> Array:
