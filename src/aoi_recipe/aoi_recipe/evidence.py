@@ -15,8 +15,8 @@ from aoi_inference.siamese.model import Answer, PairModel
 from aoi_recipe import screen
 from aoi_recipe.view import View
 
-SLIPPED_TRUST = 0.75
-"""Where a slipped edge explains the difference, the network must be surer."""
+LESSER_TRUST = 0.75
+"""In the network: for a rough picture, and where a slipped edge explains the difference."""
 FAR_SHRINK, FAR_STEADYING_PX, FAR_LOG_ODDS = 3, 13, 5.0
 
 
@@ -49,12 +49,12 @@ def weigh(
         unslipped = screen.beyond_a_slip(deviation, *smooth)
         unrest, roughness = screen.typical_peaks([deviation, unslipped], golden, view.judged)
         near = cv2.dilate(deviation, np.ones((5, 5), np.uint8))
-        trust = np.ones_like(deviation)
+        trust = np.full_like(deviation, LESSER_TRUST if roughness > screen.ROUGH else 1)
         if screen.is_black_and_white(found, golden):
             # Thresholding turns the slightest difference into full contrast, so only width tells.
             unslipped = cv2.morphologyEx(unslipped, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
         else:
-            trust[cv2.dilate(unslipped, np.ones((5, 5), np.uint8)) < 0.5 * near] = SLIPPED_TRUST
+            trust[cv2.dilate(unslipped, np.ones((5, 5), np.uint8)) < 0.5 * near] = LESSER_TRUST
         suspicion[core] = near[core] / screen.look_deviation(roughness)
         outright[core] = cv2.min(
             unslipped[core] / screen.outright_deviation(unrest, sure),
