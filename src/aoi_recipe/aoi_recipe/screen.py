@@ -94,7 +94,7 @@ def is_black_and_white(found: Array, golden: Array) -> bool:
 def contrast(found: Array, golden: Array) -> Array:
     """The difference in the worst colour, over a few pixels."""
     red, green, blue = cv2.split(cv2.absdiff(found, golden))
-    return cv2.boxFilter(cv2.max(cv2.max(red, green), blue), cv2.CV_32F, (7, 7))
+    return cv2.boxFilter(cv2.max(cv2.max(red, green), blue), cv2.CV_32F, (3, 3))
 
 
 def _measure(difference: Array, contrast: Array, spread: Array) -> tuple[float, float]:
