@@ -32,11 +32,7 @@ def area_to_scan(size_mm: Array, mm_per_px: float) -> Box:
 def first_picture(mosaic: Path, mosaic_from_board: Transform, area: Box) -> Array:
     """Square to the rails, and cut to the board."""
     picture = resampled(tifffile.imread(mosaic), mosaic_from_board, area)
-    # The first cut may only take off the ragged edge of the mosaic.
-    for _ in range(2):
-        board = Box.around(find_outline(picture)).grown(4).intersection(Box.of(picture))
-        picture = np.ascontiguousarray(picture[board.slices])
-    return picture
+    return picture[Box.around(find_outline(picture)).grown(4).intersection(Box.of(picture)).slices]
 
 
 def add_window(

@@ -70,11 +70,14 @@ def _unlike_the_rim(small: Array, rim: Array) -> Array:
 def _is_the_same_mask(rim: Array, board: Array) -> bool:
     """Solder mask is darker where no copper lies under it, as along a board's edge."""
     outside, inside = np.median(rim, axis=0) + 4, board[::7] + 4.0
-    if np.ptp(outside) < 0.25 * outside.mean() and outside.mean() > 45:
+    is_neutral = np.ptp(outside) < 0.25 * outside.mean()
+    if is_neutral and outside.mean() > 45:
         return False
     hues = inside / inside.sum(axis=1, keepdims=True) - outside / outside.sum()
     lighter = inside.sum(axis=1) / outside.sum()
-    return bool(((np.abs(hues).sum(axis=1) < 0.2) & (lighter > 1) & (lighter < 3)).mean() > 0.12)
+    alike = (np.abs(hues).sum(axis=1) < 0.2) & (lighter > 1) & (lighter < 3)
+    # Black parts are like a black table, so there it takes more.
+    return bool(alike.mean() > (0.4 if is_neutral else 0.12))
 
 
 def _runs_off(mask: Array, rim: Array) -> Array:
