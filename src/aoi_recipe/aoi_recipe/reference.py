@@ -8,7 +8,7 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, translation
 from aoi_core.images import overlaid
-from aoi_recipe.parts.known import KnownPart
+from aoi_recipe.parts.known import KnownPart, nearest_within
 from aoi_recipe.parts.pose import Pose
 from aoi_recipe.recipe import Variant
 from aoi_recipe.view import CONTEXT_PX, View
@@ -53,6 +53,11 @@ def compose(
             known.lay_into(golden, spread, view.found, region, replace(pose, look=look))
             poses.append((known, pose))
             varied += [known.part.box.intersection(region)] * (pose.look >= 2)
+        elif not known.part.fitted:
+            # Solder on bare pads has as much grain as a part.
+            where = known.part.box.intersection(region).within(region).slices
+            if golden[where].size:
+                golden[where] = nearest_within(golden[where], spread[where], view.found[where])
     for variant in variants:
         if (box := variant.box.intersection(region)).area:
             where, picture = box.within(region).slices, _nearest_shift(variant, box, view)

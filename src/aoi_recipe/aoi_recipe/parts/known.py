@@ -87,11 +87,11 @@ class KnownPart:
         where = box.within(region).slices
         inside, body = cv2.split(moved_shares)
         least = cv2.min(look_spread, spread[where])
-        still = _nearest_within(golden[where], spread[where], found[where])
-        moved = _nearest_within(look, least, found[where])
+        still = nearest_within(golden[where], spread[where], found[where])
+        moved = nearest_within(look, least, found[where])
         lead = _mismatch(still, found[where]) - _mismatch(moved, found[where])
         around = _blend(still, moved, np.clip(0.5 + lead / 8, 0, 1) * inside)
-        grainy = _nearest_within(look, look_spread, found[where])
+        grainy = nearest_within(look, look_spread, found[where])
         unknown = np.zeros(box.size[::-1], np.uint8)
         cv2.fillConvexPoly(
             unknown, (self.part.corners(self.hidden) - box[:2]).round().astype("i4"), 1
@@ -109,7 +109,7 @@ def _blend(a: Array, b: Array, share_of_b: Array) -> Array:
     return cv2.blendLinear(a, b, 1 - share_of_b, share_of_b)
 
 
-def _nearest_within(mean: Array, spread: Array, found: Array) -> Array:
+def nearest_within(mean: Array, spread: Array, found: Array) -> Array:
     """One board in five lies 1.8 deviations from their mean."""
     play = cv2.convertScaleAbs(spread, alpha=2, beta=2)
     return cv2.min(cv2.max(found, cv2.subtract(mean, play)), cv2.add(mean, play))
