@@ -6,7 +6,7 @@ BUILT := pyproject.toml constraints.txt wheel.cmake \
 	$(shell find src/aoi_interfaces src/aoi_bringup/launch src/aoi_bringup/config \
 		-type f -not -name '*.pyc')
 
-.PHONY: setup setup-dev demo test lint wheel
+.PHONY: setup setup-dev demo test test-system test-units lint wheel
 
 setup: .venv/.installed
 
@@ -15,8 +15,15 @@ setup-dev: .venv/.installed-dev
 demo: setup
 	$(BIN)/aoi demo
 
+# The system tests wait much of the time, so the others run beside them.
 test: setup-dev
-	$(BIN)/pytest
+	$(MAKE) --jobs=2 --keep-going --output-sync --no-print-directory test-system test-units
+
+test-system: setup-dev
+	$(BIN)/pytest -p no:cacheprovider tests/system
+
+test-units: setup-dev
+	$(BIN)/pytest --ignore=tests/system
 
 lint: setup-dev
 	$(BIN)/ruff check .
