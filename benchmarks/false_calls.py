@@ -94,7 +94,7 @@ def add_maps(case: Case, truths, maps, scores, registered: Registered, tally: Ta
     for test, truth, small, score in zip(case.tests, truths, maps, scores, strict=True):
         full = cv2.resize(small, extent.size) * registered.judged
         (tally.good_pictures if test.is_good else tally.bad_pictures).append(score or full.max())
-        tally.defects += [full[b.intersection(extent).within(extent).slices].max() for b in truth]
+        tally.defects += [full[b.slices_in(extent)].max() for b in truth]
         if test.is_good and any(truths):
             tally.good_maps.append(full)
 

@@ -13,7 +13,6 @@
   <exec_depend>aoi_recipe</exec_depend>
   <exec_depend>aoi_stage</exec_depend>
   <exec_depend>aoi_stitching</exec_depend>
-  <exec_depend>python3-jinja2</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
   <exec_depend>python3-pydantic</exec_depend>

@@ -14,12 +14,7 @@ from aoi_sim.render.layout import random_design
 from tests.support.bench import moved
 from tests.support.edits import missed, stray
 from tests.support.models import Constant
-
-
-def covered(image, box, level=0):
-    image = image.copy()
-    image[box.slices] = level
-    return image
+from tests.support.scenes import painted
 
 
 def warped(image):
@@ -49,7 +44,7 @@ UNINSPECTABLE = {
     "half": (lambda image: image[:, :640], "only part"),
     "a strip short": (lambda image: image[:-30], "only part"),
     "mirrored": (lambda image: np.ascontiguousarray(image[:, ::-1]), "does not show"),
-    "covered": (lambda image: covered(image, Box(700, 0, 1280, 1040)), "uncovered"),
+    "covered": (lambda image: painted(image, Box(700, 0, 1280, 1040), 0), "uncovered"),
     "out of focus": (lambda image: blurred(image, 2.2), "blurred"),
     "coarse": (lambda image: cv2.resize(image, (512, 416)), "40% of the taught resolution"),
     "no red": (lambda image: image * np.uint8([0, 1, 1]), "red is at"),
@@ -105,7 +100,7 @@ def judged(recipe, model, image, cores):
 
 def test_a_defect_where_four_windows_meet_is_one_defect_in_any_order(recipe, model, good_board):
     spot, cores = Box(625, 505, 655, 535), recipe.board.tiles(700)
-    image = covered(good_board.image, spot, (250, 250, 0))
+    image = painted(good_board.image, spot, (250, 250, 0))
     result = judged(recipe, model, image, cores)
     assert [defect.box for defect in result.defects] == [pytest.approx(spot, abs=6)]
     assert judged(recipe, model, image, cores[::-1]) == result
@@ -119,7 +114,7 @@ def test_there_is_no_verdict_until_every_window_is_judged(recipe, model, good_bo
 
 
 def test_a_blind_network_cannot_clear_a_gross_defect(recipe, good_board):
-    image = covered(good_board.image, Box(300, 300, 330, 330), (250, 250, 0))
+    image = painted(good_board.image, Box(300, 300, 330, 330), (250, 250, 0))
     assert judged(recipe, Constant(-20), image, [recipe.board]).verdict == "fail"
 
 

@@ -58,7 +58,7 @@ def with_crops(
     """Strongest first. The pictures cover `region`."""
 
     def crops(box: Box) -> Crops:
-        where = box.grown(CROP_MARGIN_PX).intersection(region).within(region).slices
+        where = box.grown(CROP_MARGIN_PX).slices_in(region)
         pictures = golden[where], found[where], mask[where] * np.uint8(255)
         return Crops(*(encode_image(shrunk(picture, CROP_PX)[0]) for picture in pictures))
 

@@ -32,8 +32,7 @@ class PartCalls:
             part, pose = known.part, poses.get(known.part.name)
             # Of the views that show a part, the one with its middle measures it.
             is_judged = pose or (
-                not part.fitted
-                and view.judged[part.box.intersection(view.region).within(view.region).slices].any()
+                not part.fitted and view.judged[part.box.slices_in(view.region)].any()
             )
             is_own = is_judged and view.core.overlaps(Box.around([np.floor(part.centre)]))
             near = (n for n, box in enumerate(boxes) if box.overlaps(known.extent))

@@ -1,16 +1,15 @@
 """A self-contained HTML report of stored results."""
 
-import base64
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-import jinja2
 import numpy as np
 
 from aoi_cell.records import Record
 from aoi_core.geometry import Box, resizing
 from aoi_core.images import encode_image, resampled
+from aoi_core.pages import page_template
 from aoi_stitching.pyramid import read_level
 
 PICTURE_PX = 1400
@@ -18,14 +17,7 @@ PICTURE_PX = 1400
 
 def write_report(path: Path, records: Sequence[Record], board: Box) -> None:
     """`board` is the extent of the recipe's golden image."""
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("aoi_cell", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-    )
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
-    page = environment.get_template("report.html").stream(
+    page = page_template("aoi_cell", "report.html").stream(
         boards=((record, _picture(record, board)) for record in records),
         counts=Counter(record.result.verdict for record in records),
         extent=board,

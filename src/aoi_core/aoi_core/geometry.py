@@ -61,6 +61,10 @@ class Box(NamedTuple):
     def slices(self) -> tuple[slice, slice]:
         return slice(self.y0, self.y1), slice(self.x0, self.x1)
 
+    def slices_in(self, region: "Box") -> tuple[slice, slice]:
+        """Its pixels in an array that covers `region`."""
+        return self.intersection(region).within(region).slices
+
     def grown(self, margin: int) -> "Box":
         return Box(self.x0 - margin, self.y0 - margin, self.x1 + margin, self.y1 + margin)
 

@@ -70,5 +70,5 @@ def unlearn(boards: Array, odd: dict[int, list[Box]], parts: Sequence[Box]) -> N
 
 def _inside(box: Box, region: Box) -> Array:
     mask = np.zeros(region.size[::-1], bool)
-    mask[box.intersection(region).within(region).slices] = True
+    mask[box.slices_in(region)] = True
     return mask

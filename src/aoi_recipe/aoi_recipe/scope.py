@@ -41,7 +41,7 @@ class Scope:
 
     def _without_ignored(self, mask: Array, region: Box) -> Array:
         for box in self.ignored:
-            mask[box.intersection(region).within(region).slices] = False
+            mask[box.slices_in(region)] = False
         return mask
 
 

@@ -25,7 +25,6 @@ from aoi_recipe.loose import centred
 from aoi_recipe.marks import MarkHint, teach_marks
 from aoi_recipe.outline import find_outline
 from aoi_recipe.panel import find_repeats, sub_boards_of
-from aoi_recipe.part import Part
 from aoi_recipe.parts.learning import learn_parts
 from aoi_recipe.parts.presence import presence_doubts
 from aoi_recipe.populating import with_cad
@@ -83,26 +82,24 @@ def teach(
 ) -> Recipe:
     lesson, listener = lesson or Lesson(), listener or Listener()
     check_lesson(lesson, len(paths))
-    recipe, parts = _from_first(paths, lesson, listener)
+    recipe = _from_first(paths, lesson, listener)
     # Fifty aligned boards do not fit in memory.
     with tempfile.TemporaryFile() as spool:
         boards = np.memmap(spool, np.uint8, "w+", shape=(len(paths), *recipe.golden.shape))
         try:
             framed = gather(paths, recipe, boards, listener.counter("Aligning", len(paths) - 1))
         except Unmatched as error:
-            if len(paths) < MIN_LOOSE or parts or recipe.marks or recipe.sub_boards:
+            if len(paths) < MIN_LOOSE or recipe.parts or recipe.marks or recipe.sub_boards:
                 raise
             return _teach_loose(paths, recipe, lesson, listener, error)
         recipe = replace(
             recipe, framed=framed, serials=find_serial_places(boards) if lesson.serials else ()
         )
-        recipe = _learn(recipe, boards, parts, paths, lesson, listener)
+        recipe = _learn(recipe, boards, paths, lesson, listener)
     return replace(recipe, anchors=tuple(choose_anchors(recipe.golden, recipe.outline)))
 
 
-def _from_first(
-    paths: Sequence[Path], lesson: Lesson, listener: Listener
-) -> tuple[Recipe, Sequence[Part]]:
+def _from_first(paths: Sequence[Path], lesson: Lesson, listener: Listener) -> Recipe:
     listener.counter("Finding the board", 0)
     golden = read_image(paths[0])
     try:
@@ -136,25 +133,26 @@ def _from_first(
     ]
     inside = np.clip(np.vstack(points).round(), 0, np.subtract(recipe.board.size, 1))
     recipe = replace(recipe, outline=cv2.convexHull(inside.astype(np.int32))[:, 0].astype(int))
-    return replace(recipe, regions=segment(golden, recipe.scope()) if parts else None), parts
+    return replace(recipe, regions=segment(golden, recipe.scope()) if parts else None)
 
 
 def _learn(
     first: Recipe,
     boards: Array,
-    parts: Sequence[Part],
     paths: Sequence[Path],
     lesson: Lesson,
     listener: Listener,
 ) -> Recipe:
     model, tiles = lesson.model or SiameseModel(), len(first.board.tiles(TILE_PX))
+    parts = [known.part for known in first.parts]
     for is_last in (False, True):
         listener.counter("Learning the parts", 0)
         known = learn_parts(parts, boards, um_per_px=first.um_per_px or 1)
         for doubt in () if is_last else presence_doubts(known.known, boards[0]):
             listener.say(doubt)
         if len(boards) == 1:
-            return replace(first, parts=known.known, regions=segment(first.golden, first.scope()))
+            regions = first.regions if parts else segment(first.golden, first.scope())
+            return replace(first, parts=known.known, regions=regions)
         advance = listener.counter("Inspecting each board against the others", tiles)
         recipe, peaks = learn_pixels(first, boards, known, model, advance)
         odd = limits.odd_places(peaks)

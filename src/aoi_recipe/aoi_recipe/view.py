@@ -96,7 +96,7 @@ def take_view(
     seen = alignment.seen(image, region)
     _check_seen(scope.needed(region) & ~seen, region, core.intersection(board.grown(-FRAMING_PX)))
     judged = np.zeros_like(seen)
-    inner = board.grown(-RIM_PX).intersection(region).within(region).slices
+    inner = board.grown(-RIM_PX).slices_in(region)
     judged[inner] = (seen & scope.judged(region))[inner]
 
     raw = alignment.resampled(image, region)

@@ -1,6 +1,5 @@
 """Scores a Siamese model on labelled pairs, and shows its errors in a self-contained page."""
 
-import base64
 import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import cv2
-import jinja2
 import numpy as np
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, Box
 from aoi_core.images import encode_image, shrunk
+from aoi_core.pages import page_template
 from aoi_core.revisions import new_file
 from aoi_inference.siamese import scoring
 from aoi_inference.siamese.asking import compare_whole
@@ -112,13 +111,8 @@ def _mistakes(
 
 
 def write_page(path: Path, evaluation: Evaluation) -> None:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("aoi_inference.siamese", ""),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-    )
-    environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     with new_file(path) as draft:
         draft.write_text(
-            environment.get_template("evaluation.html").render(vars(evaluation)), "utf-8"
+            page_template("aoi_inference.siamese", "evaluation.html").render(vars(evaluation)),
+            "utf-8",
         )
