@@ -156,6 +156,9 @@ class Inspection:
             # Among the specks of a rough picture, what shows from afar is the worse defect.
             network, from_afar = np.minimum(network, network**0.25), from_afar**3
         both = cv2.max(cv2.max(network, from_afar), outright)
+        if recipe.appearance:
+            # Where boards are restless, pixels have wild peaks, and appearance ranks better.
+            both = np.minimum(both, both**0.25)
         self._peak = max(self._peak, float(both.max()))
         spots, mask = find_spots(both, view.region[:2])
         self._defective_px += int((mask & view.on_board).sum())
