@@ -24,7 +24,7 @@ from tests.support.designs import fine_design
 
 UM_PER_PX, TAUGHT_BOARDS, SIZE_MM = 15, 5, (46, 36)
 PROCESS = Process(play=0.2, either_way=0.2)
-FIRST_DESIGN, DESIGNS = 440, 2
+FIRST_DESIGN, DESIGNS = 450, 4
 SIZES_MM2 = (0.05, 0.1, 0.2, 0.5)
 
 
@@ -92,7 +92,7 @@ def run_design(seed: int, boards: int, tally: Tally) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--boards", type=int, default=61, help="of each design")
+    parser.add_argument("--boards", type=int, default=31, help="of each design")
     parser.add_argument("--designs", type=int, default=DESIGNS)
     parser.add_argument("--first", type=int, default=FIRST_DESIGN, help="the first design's seed")
     arguments, tally = parser.parse_args(), Tally()

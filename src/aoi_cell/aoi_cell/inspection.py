@@ -14,6 +14,7 @@ from aoi_cell.defects import (
     score_of,
     strongest_first,
     with_crops,
+    with_specks_weakened,
 )
 from aoi_cell.part_calls import PartCalls
 from aoi_core.clock import Stopwatch
@@ -159,6 +160,8 @@ class Inspection:
         if recipe.appearance:
             # Where boards are restless, pixels have wild peaks, and appearance ranks better.
             both = np.minimum(both, both**0.25)
+        if recipe.parts and recipe.regions is not None and recipe.um_per_px:
+            both = with_specks_weakened(both, recipe.regions[view.region.slices], recipe.um_per_px)
         self._peak = max(self._peak, float(both.max()))
         spots, mask = find_spots(both, view.region[:2])
         self._defective_px += int((mask & view.on_board).sum())
