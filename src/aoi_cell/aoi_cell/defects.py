@@ -11,11 +11,9 @@ from aoi_core.geometry import Array, Box
 from aoi_core.images import encode_image, shrunk
 from aoi_core.results import Crops, Defect
 from aoi_inference.siamese.calls import GAP_PX
-from aoi_recipe.regions import Region
 
 FRINGE = 0.7
 """Evidence from here belongs to a defect that it touches."""
-SPECK_MM2, SPECK_MARGIN = 0.018, 3
 CROPS_PER_VIEW = 100
 CROP_MARGIN_PX, CROP_PX = 36, 256
 
@@ -35,20 +33,6 @@ class Spot:
     @property
     def box(self) -> Box:
         return Box.around(self.points)
-
-
-def with_specks_weakened(evidence: Array, regions: Array, um_per_px: float) -> Array:
-    """Pads and legend of an assembled board have grain, glints and ragged edges."""
-    if evidence.max() < 1:
-        return evidence
-    _, pieces, stats, _ = cv2.connectedComponentsWithStats((evidence >= FRINGE).astype(np.uint8))
-    weakened = evidence.copy()
-    for label, (x, y, width, height, area) in enumerate(stats.tolist()[1:], start=1):
-        near = Box(x, y, x + width, y + height).grown(2).slices_in(Box.of(evidence))
-        is_grainy = np.isin(regions[near], (Region.PAD, Region.LEGEND)).mean() > 0.3
-        if is_grainy and area * (um_per_px / 1000) ** 2 < SPECK_MM2:
-            weakened[near][pieces[near] == label] /= SPECK_MARGIN
-    return weakened
 
 
 def find_spots(evidence: Array, corner: tuple[int, int] = (0, 0)) -> tuple[list[Spot], Array]:

@@ -14,9 +14,9 @@ from aoi_cell.defects import (
     score_of,
     strongest_first,
     with_crops,
-    with_specks_weakened,
 )
 from aoi_cell.part_calls import PartCalls
+from aoi_cell.specks import with_specks_weakened
 from aoi_core.clock import Stopwatch
 from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box, Transform, translation
@@ -160,8 +160,7 @@ class Inspection:
         if recipe.appearance:
             # Where boards are restless, pixels have wild peaks, and appearance ranks better.
             both = np.minimum(both, both**0.25)
-        if recipe.parts and recipe.regions is not None and recipe.um_per_px:
-            both = with_specks_weakened(both, recipe.regions[view.region.slices], recipe.um_per_px)
+        both = with_specks_weakened(both, reference, recipe)
         self._peak = max(self._peak, float(both.max()))
         spots, mask = find_spots(both, view.region[:2])
         self._defective_px += int((mask & view.on_board).sum())
