@@ -160,7 +160,7 @@ class Inspection:
         if recipe.appearance:
             # Where boards are restless, pixels have wild peaks, and appearance ranks better.
             both = np.minimum(both, both**0.25)
-        both = with_specks_weakened(both, reference, recipe)
+        both = with_specks_weakened(both, outright, reference, recipe)
         self._peak = max(self._peak, float(both.max()))
         spots, mask = find_spots(both, view.region[:2])
         self._defective_px += int((mask & view.on_board).sum())

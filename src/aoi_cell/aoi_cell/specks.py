@@ -9,12 +9,17 @@ from aoi_recipe.recipe import Recipe
 from aoi_recipe.reference import Reference
 from aoi_recipe.regions import Region
 
-SPECK_MM2, MARGIN = 0.02, 3
+SPECK_UM, MARGIN = 170, 3
 VARYING_LEVELS, NEAR_PX = 10, 4
 
 
-def with_specks_weakened(evidence: Array, reference: Reference, recipe: Recipe) -> Array:
-    """A speck there needs `MARGIN` times the evidence. One on a part's top may be its print."""
+def with_specks_weakened(
+    evidence: Array, outright: Array, reference: Reference, recipe: Recipe
+) -> Array:
+    """A speck there needs `MARGIN` times the evidence, unless it is `outright` and off the metal.
+
+    One on a part's top may be its print, and is left as it is.
+    """
     if not (recipe.parts and recipe.um_per_px) or recipe.regions is None or evidence.max() < 1:
         return evidence
     region, weakened = reference.view.region, evidence.copy()
@@ -23,11 +28,13 @@ def with_specks_weakened(evidence: Array, reference: Reference, recipe: Recipe) 
         x, y = (0.4 * side for side in part.size_px)
         cv2.fillConvexPoly(tops, (part.corners((-x, -y, x, y)) - region[:2]).astype("i4"), 1)
     _, pieces, stats, _ = cv2.connectedComponentsWithStats((evidence >= FRINGE).astype(np.uint8))
-    for label, (x, y, width, height, area) in enumerate(stats.tolist()[1:], start=1):
+    for label, (x, y, width, height, _) in enumerate(stats.tolist()[1:], start=1):
         near = Box(x, y, x + width, y + height).grown(NEAR_PX).slices_in(Box.of(evidence))
         is_ragged = reference.spread[near].max() >= VARYING_LEVELS
         is_plated = (recipe.regions[region.slices][near] == Region.PAD).any()
-        is_small = area * (recipe.um_per_px / 1000) ** 2 < SPECK_MM2
+        is_small = max(width, height) * recipe.um_per_px < SPECK_UM
         if is_small and (is_ragged or is_plated) and not tops[near].any():
-            weakened[near][pieces[near] == label] /= MARGIN
+            own = pieces[near] == label
+            least = 0 if is_plated else np.minimum(outright[near], evidence[near])[own]
+            weakened[near][own] = np.maximum(evidence[near][own] / MARGIN, least)
     return weakened
