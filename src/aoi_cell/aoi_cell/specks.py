@@ -31,7 +31,7 @@ def with_specks_weakened(
     for label, (x, y, width, height, _) in enumerate(stats.tolist()[1:], start=1):
         near = Box(x, y, x + width, y + height).grown(NEAR_PX).slices_in(Box.of(evidence))
         is_ragged = reference.spread[near].max() >= VARYING_LEVELS
-        is_plated = (recipe.regions[region.slices][near] == Region.PAD).any()
+        is_plated = (recipe.regions[region.slices][near] == Region.PAD).mean() > 0.3
         is_small = max(width, height) * recipe.um_per_px < SPECK_UM
         if is_small and (is_ragged or is_plated) and not tops[near].any():
             own = pieces[near] == label
