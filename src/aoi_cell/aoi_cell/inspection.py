@@ -16,7 +16,6 @@ from aoi_cell.defects import (
     with_crops,
 )
 from aoi_cell.part_calls import PartCalls
-from aoi_cell.specks import with_specks_weakened
 from aoi_core.clock import Stopwatch
 from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box, Transform, translation
@@ -30,6 +29,7 @@ from aoi_recipe.collage import Collage
 from aoi_recipe.evidence import Evidence, strength, weigh
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.reference import Reference, compose, region_for
+from aoi_recipe.specks import with_specks_weakened
 from aoi_recipe.view import View, take_view
 
 MAX_DEFECTIVE_SHARE = 0.15
@@ -105,6 +105,7 @@ class Inspection:
             watch=self._watch,
         )
         with step("decide"):
+            evidence = with_specks_weakened(evidence, reference, recipe)
             self._defects.append((core, self._decide(reference, evidence)))
             self._collect(view, reference)
         return view.image_from_board
@@ -160,7 +161,6 @@ class Inspection:
         if recipe.appearance:
             # Where boards are restless, pixels have wild peaks, and appearance ranks better.
             both = np.minimum(both, both**0.25)
-        both = with_specks_weakened(both, outright, reference, recipe)
         self._peak = max(self._peak, float(both.max()))
         spots, mask = find_spots(both, view.region[:2])
         self._defective_px += int((mask & view.on_board).sum())

@@ -15,6 +15,7 @@ from aoi_recipe.parts.learning import LearnedParts
 from aoi_recipe.photometry import extra_blur_px
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.reference import compose, region_for
+from aoi_recipe.specks import with_specks_weakened
 from aoi_recipe.variation import Variation
 from aoi_recipe.view import MAX_BLUR_PX, RIM_PX, TILE_PX, View
 
@@ -53,6 +54,7 @@ def learn_pixels(
                     sure=first.sure_deviation,
                     watch=Stopwatch(),
                 )
+                evidence = with_specks_weakened(evidence, reference, first)
                 limits.note_peaks(peaks[index], evidence, view)
         on_step()
     return replace(first, golden=golden, spread=spread, parts=parts.known), peaks

@@ -14,6 +14,7 @@ from aoi_recipe.parts.pose import MARGIN_PX, Half, Pose, find_pose, half_of, mid
 REACH = 2.6
 """A part is looked for within this many offset tolerances."""
 CLEARLY_BETTER = 0.75
+SURE_LENGTH = 0.92
 
 
 @dataclass(frozen=True)
@@ -100,8 +101,16 @@ class KnownPart:
         spread[where] = _blend(_blend(spread[where], least, inside), look_spread, body)
 
 
+def along_rows(part: Part) -> Array:
+    """By axis, whether two rows of leads run along it."""
+    reach = np.abs(np.reshape([(0, 0, 0, 0), *part.pads], (-1, 2))).max(axis=0)
+    return (2 * reach < 0.95 * np.array(part.size_px)) & (len(part.pads) > 6)
+
+
 def body_half(part: Part, margin_px: int = MARGIN_PX) -> Half:
-    x, y = (max(round(side / 2), 2) + margin_px for side in part.size_px)
+    """A package with two rows of leads comes in many lengths, so its ends are left out."""
+    size = np.where(along_rows(part), SURE_LENGTH, 1) * part.size_px
+    x, y = (max(round(side / 2), 2) + margin_px for side in size.tolist())
     return x, y
 
 

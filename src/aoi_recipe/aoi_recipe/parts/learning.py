@@ -13,7 +13,7 @@ from aoi_core.geometry import Array, Box, Transform, angle_of, apply, rotation, 
 from aoi_core.images import blurred
 from aoi_recipe import screen
 from aoi_recipe.part import Part, Rectangle
-from aoi_recipe.parts.known import CLEARLY_BETTER, KnownPart, body_half
+from aoi_recipe.parts.known import CLEARLY_BETTER, KnownPart, along_rows, body_half
 from aoi_recipe.parts.pose import Half, cut, find_pose, middle, turned_round
 
 OFFSET_SHARE, MIN_WIDTH_MM = 0.35, 0.4
@@ -150,7 +150,8 @@ def _congeal(parts: Sequence[Part], boards: Array, width_px: float) -> dict[str,
         crops = [cut(b, p @ fit @ centring, wide) for (b, p), fit in zip(some, fits, strict=True)]
         mean = _mean(crops)
         doubt_px = 1 + 3 * (0.12 * width_px) / math.sqrt(len(some))
-        centre = _symmetry(mean, np.std(crops, axis=0, dtype=np.float32), half, doubt_px) + wide
+        spread = np.std(crops, axis=0, dtype=np.float32)
+        centre = _symmetry(mean, spread, half, doubt_px, along_rows(parts[0])) + wide
         body = cut(mean, translation(*centre), half).round().astype(np.uint8)
     fits = [
         place @ fit for (_, place), fit in zip(specimens, aligned(specimens, body), strict=True)
@@ -158,8 +159,8 @@ def _congeal(parts: Sequence[Part], boards: Array, width_px: float) -> dict[str,
     return {part.name: fits[n * len(boards) :][: len(boards)] for n, part in enumerate(parts)}
 
 
-def _symmetry(picture: Array, spread: Array, half: Half, reach_px: float) -> Array:
-    """How far from the picture's middle the body's opposite edges mirror each other."""
+def _symmetry(picture: Array, spread: Array, half: Half, reach_px: float, by_leads: Array) -> Array:
+    """How far from the picture's middle the body's edges, or its leads, mirror each other."""
     picture, centre = blurred(picture, 0.7), np.zeros(2)
     # The board's own edges lie elsewhere in each specimen, so they have a wide spread.
     steadiness = 1 / (blurred(np.linalg.norm(spread, axis=2), 1.5) + 12)
@@ -170,6 +171,9 @@ def _symmetry(picture: Array, spread: Array, half: Half, reach_px: float) -> Arr
         places = np.arange(len(slopes)) - len(slopes) // 2
         edge = half[axis] - 2
         reaches = np.arange(edge - max(2, 0.1 * edge), edge + max(2, 0.1 * edge), 0.25)
+        if by_leads[axis]:
+            beside = np.abs(np.arange(len(along)) - len(along) // 2) > half[1 - axis]
+            slopes, reaches = along[beside].mean(axis=0), np.arange(1, edge, 0.5)
         tried = np.arange(-reach_px, reach_px, 0.1)[:, None]
         left, right = (
             np.array([np.interp(tried + side * reaches, places, colour) for colour in slopes.T])

@@ -1,0 +1,49 @@
+"""On an assembled board, plating has grain, and legend and joints have ragged edges."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from aoi_core.geometry import Array, Box
+from aoi_inference.siamese.calls import GAP_PX
+from aoi_recipe.evidence import Evidence
+from aoi_recipe.recipe import Recipe
+from aoi_recipe.reference import Reference
+from aoi_recipe.regions import Region
+
+SPECK_UM, MARGIN, FRINGE = 170, 3, 0.7
+VARYING_LEVELS, METAL_SHARE = 10, 0.3
+
+
+def with_specks_weakened(evidence: Evidence, reference: Reference, recipe: Recipe) -> Evidence:
+    """A lone speck there needs `MARGIN` times the network's evidence, and on metal the screen's.
+
+    One on a part's top may be its print, and is left as it is.
+    """
+    if not (recipe.parts and recipe.um_per_px) or recipe.regions is None:
+        return evidence
+    marked = (cv2.max(evidence.network, evidence.outright) >= FRINGE).astype(np.uint8)
+    if not marked.any():
+        return evidence
+    network, outright, tops = evidence.network.copy(), evidence.outright.copy(), _tops(reference)
+    reach = cv2.dilate(marked, np.ones((GAP_PX + 1, GAP_PX + 1), np.uint8))
+    for x, y, width, height, _ in cv2.connectedComponentsWithStats(reach)[2].tolist()[1:]:
+        near = Box(x, y, x + width, y + height).grown(-2).slices
+        if (max(width, height) - GAP_PX) * recipe.um_per_px >= SPECK_UM or tops[near].any():
+            continue
+        regions = recipe.regions[reference.view.region.slices][near]
+        is_metal = (regions == Region.PAD).mean() > METAL_SHARE
+        if is_metal or reference.spread[near].max() >= VARYING_LEVELS:
+            network[near] /= MARGIN
+            outright[near] /= MARGIN if is_metal else 1
+    return replace(evidence, network=network, outright=outright)
+
+
+def _tops(reference: Reference) -> Array:
+    region = reference.view.region
+    tops = np.zeros(region.size[::-1], np.uint8)
+    for part in (known.part for known, _ in reference.poses):
+        x, y = (0.4 * side for side in part.size_px)
+        cv2.fillConvexPoly(tops, (part.corners((-x, -y, x, y)) - region[:2]).astype("i4"), 1)
+    return tops
