@@ -43,9 +43,9 @@ $(BIN)/pip:
 	$(INSTALL) --editable .
 	touch $@
 
-# Asking pip for '.[dev,train]' would compile the interfaces a second time.
+# Asking pip for '.[dev]' would compile the interfaces a second time.
 .venv/.installed-dev: .venv/.installed
 	$(INSTALL) $$($(BIN)/python -c 'import tomllib; \
 		extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]; \
-		print(*extras["dev"], *extras["train"])')
+		print(*extras["dev"])')
 	touch $@

@@ -37,6 +37,7 @@ STAGES = {
         "screen",
         "siamese",
         "decide",
+        "naming",
         "wait_for_stitcher",
     ),
     "sequencer": ("move", "shoot", "wait_for_cell"),

@@ -8,6 +8,7 @@
 
   <exec_depend>aoi_core</exec_depend>
   <exec_depend>aoi_inference</exec_depend>
+  <exec_depend>aoi_interfaces</exec_depend>
   <exec_depend>aoi_stitching</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>

@@ -23,7 +23,8 @@ def test_the_example_is_a_real_cell_on_localhost():
     cell = read_cell_file(EXAMPLE)
     graph = cell_graph(cell, EXAMPLE.parent)
     assert {node.name for node in graph.nodes} == {
-        *("camera", "light", "stage", "sequencer", "composer", "stitcher", "siamese", "cell")
+        *("camera", "light", "stage", "sequencer", "composer", "stitcher", "siamese", "cell"),
+        *("few_shot", "incremental", "open_set"),
     }
     assert graph.environment["AOI_NETWORK"] == "localhost"
     assert cell.cell.on_start == "wait"

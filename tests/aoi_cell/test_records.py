@@ -20,7 +20,7 @@ PARTS = (
 RESULT = Result(
     NAME, 0.9, (DEFECT,), parts=PARTS, serials=(NAME, ""), sub_boards=("fail", "skipped")
 )
-RECORD = Record(RESULT, Provenance("a1", timings={"scan": 1.5}))
+RECORD = Record(RESULT, Provenance("a1", classifier_revision="0002-ab", timings={"scan": 1.5}))
 
 
 def test_a_record_comes_back_whole_after_reopening(tmp_path):
@@ -62,15 +62,17 @@ def test_the_report_keeps_names_as_text_and_needs_no_other_file(tmp_path):
     assert page.count("src=") == page.count('src="data:image/png') == 3
 
 
-def test_a_file_of_format_1_opens_whole_and_takes_new_records(tmp_path):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_an_earlier_format_opens_whole_and_takes_new_records(tmp_path, version):
     path, old = tmp_path / "records.sqlite", Result("b", 0.9, (Defect(Box(1, 2, 3, 4), 0.9),))
     with closing(Records(path)) as records:
         records.add(Record(old, Provenance("a0")))
     with closing(sqlite3.connect(path)) as connection:
         connection.executescript(
-            "ALTER TABLE boards DROP serials; ALTER TABLE boards DROP sub_boards;"
+            f"ALTER TABLE boards DROP classifier_revision; PRAGMA user_version={version};"
+            + "ALTER TABLE boards DROP serials; ALTER TABLE boards DROP sub_boards;"
             "ALTER TABLE boards DROP parts; ALTER TABLE defects DROP part;"
-            "ALTER TABLE defects DROP region; PRAGMA user_version=1"
+            "ALTER TABLE defects DROP region" * (version == 1)
         )
     with closing(Records(path)) as records:
         records.add(RECORD)

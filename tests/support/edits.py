@@ -86,3 +86,21 @@ def missed(truth, calls):
 
 def stray(truth, calls):
     return [call for call in calls if not any(box.overlaps(Box(*call)) for box in truth)]
+
+
+def with_stains(image, count, *, seed, within, strength=0.8):
+    """Ragged violet rings, which no shipped model was trained on. Also gives their mask."""
+    rng, mask = np.random.default_rng(seed), np.zeros(image.shape[:2], np.uint8)
+    free, boxes = cv2.erode(within.astype(np.uint8), np.ones((41, 41)), borderValue=0), []
+    for _ in range(count):
+        y, x = rng.choice(np.argwhere(free[::4, ::4])) * 4
+        turns, radius = np.linspace(0, 2 * np.pi, 12, endpoint=False), rng.uniform(12, 18)
+        reach = radius * rng.uniform(0.85, 1.15, (12, 1))
+        corners = (np.column_stack([np.cos(turns), np.sin(turns)]) * reach + (x, y)).astype("i4")
+        cv2.fillPoly(mask, [corners], 1)
+        boxes.append(Box.around(corners))
+        free[boxes[-1].grown(90).slices_in(Box.of(free))] = 0
+    rim = cv2.distanceTransform(mask, cv2.DIST_L2, 3) < 5
+    colour = np.where(rim[..., None], (170, 60, 200), (90, 40, 130))
+    share = strength * cv2.GaussianBlur(mask.astype("f4"), (0, 0), 0.8)[..., None]
+    return (image + share * (colour - image)).round().astype(np.uint8), mask > 0, boxes

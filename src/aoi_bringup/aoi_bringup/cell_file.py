@@ -9,7 +9,7 @@ from aoi_camera.config import CameraConfig
 from aoi_cell.config import CellConfig
 from aoi_core.schema import ANY_CASE, Schema, read_yaml, validate
 from aoi_core.transport import Network
-from aoi_inference.config import SiameseConfig
+from aoi_inference.config import LearningConfig, SiameseConfig
 from aoi_lighting.config import ComposerConfig, LightConfig, SequencerConfig
 from aoi_stage.config import StageConfig
 from aoi_stitching.config import StitcherConfig
@@ -42,6 +42,7 @@ class CellFile(Schema):
     composer: ComposerConfig = ComposerConfig()
     stitcher: StitcherConfig = StitcherConfig()
     siamese: SiameseConfig = SiameseConfig()
+    learning: LearningConfig = LearningConfig()
     cell: CellConfig
     virtual: VirtualSettings | None = None
 

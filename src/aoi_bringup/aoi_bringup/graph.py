@@ -62,6 +62,9 @@ def cell_graph(cell: CellFile, folder: Path) -> Graph:
         NodeSpec("composer", "aoi_lighting", cell.composer),
         NodeSpec("stitcher", "aoi_stitching", cell.stitcher),
         *inference_graph(cell.ros, cell.siamese, folder).nodes,
+        NodeSpec("few_shot", "aoi_recipe", cell.learning),
+        NodeSpec("incremental", "aoi_inference", cell.learning),
+        NodeSpec("open_set", "aoi_inference", cell.learning),
     ]
     if cell.virtual:
         nodes.append(NodeSpec("virtual_cell", "aoi_sim", virtual_machine(cell)))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aoi_bringup.cell_file import CellFile
 from aoi_core.schema import validate
+from aoi_inference.incremental.revisions import current_revision
 from aoi_recipe.recipe import Recipe
 
 DEFAULT_UM_PER_PX = 25
@@ -16,6 +17,7 @@ def virtual_cell_for(
     recipe_folder: Path,
     *,
     seed: int = 0,
+    classifier: Path | None = None,
     frame_px: tuple[int, int] = DEFAULT_FRAME_PX,
 ) -> CellFile:
     """The reference plate lies along the back rail, and the board in front of it."""
@@ -59,4 +61,6 @@ def virtual_cell_for(
             "on_start": "calibrate",
         },
     }
+    if classifier:
+        values["learning"] = {"classifier": current_revision(classifier).absolute()}
     return validate(CellFile, values, source="the virtual cell")

@@ -36,6 +36,6 @@ class CellConfig(CalibrationConfig):
     window_timeout_s: float = Field(40, gt=0, le=3600)
     """How long the next window may take to arrive."""
     service_timeout_s: float = Field(10, gt=0, le=3600)
-    """How long the Siamese service or the sequencer may take to answer."""
+    """How long a model's service or the sequencer may take to answer."""
     stitch_timeout_s: float = Field(60, gt=0, le=3600)
     """How long the stitcher may take after the last window."""

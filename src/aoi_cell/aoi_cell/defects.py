@@ -9,13 +9,13 @@ from scipy.sparse.csgraph import connected_components
 
 from aoi_core.geometry import Array, Box
 from aoi_core.images import encode_image, shrunk
-from aoi_core.results import Crops, Defect
+from aoi_core.results import CROP_MARGIN_PX, Crops, Defect
 from aoi_inference.siamese.calls import GAP_PX
 
 FRINGE = 0.7
 """Evidence from here belongs to a defect that it touches."""
 CROPS_PER_VIEW = 100
-CROP_MARGIN_PX, CROP_PX = 36, 256
+CROP_PX = 256
 
 
 def score_of(evidence: float) -> float:

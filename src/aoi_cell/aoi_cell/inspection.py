@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from aoi_cell import conclusions
+from aoi_cell.class_calls import ClassCalls
 from aoi_cell.defects import (
     Spot,
     find_spots,
@@ -21,6 +22,7 @@ from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box, Transform, translation
 from aoi_core.images import is_grey, overlaid, without_colour
 from aoi_core.results import Defect, Result
+from aoi_inference.few_shot.taught import Finder
 from aoi_inference.siamese.calls import find_calls
 from aoi_inference.siamese.model import PairModel
 from aoi_recipe import limits
@@ -57,6 +59,7 @@ class Inspection:
         watch: Stopwatch | None = None,
         *,
         skipped: Collection[int] = (),
+        finder: Finder | None = None,
     ) -> None:
         check_skipped(recipe, skipped)
         self._recipe, self._model, self._watch = recipe, model, watch or Stopwatch()
@@ -64,6 +67,7 @@ class Inspection:
         self._is_grey = is_grey(recipe.golden)
         self._parts = PartCalls(recipe.parts, recipe.um_per_px or 0)
         self._defects: list[tuple[Box, list[Defect]]] = []
+        self._classes = ClassCalls(recipe.classes, finder)
         self._peak = 0.0
         self._defective_px = 0
         if appearance := recipe.appearance:
@@ -108,6 +112,8 @@ class Inspection:
             evidence = with_specks_weakened(evidence, reference, recipe)
             self._defects.append((core, self._decide(reference, evidence)))
             self._collect(view, reference)
+        with step("few_shot"):
+            self._classes.add(reference.view, evidence.suspicion)
         return view.image_from_board
 
     def result(self, board: str) -> Result:
@@ -129,6 +135,7 @@ class Inspection:
                 judged = conclusions.judged_when_small(self._scope, recipe)
                 more, most = conclusions.by_appearance(appearance, self._small.picture, judged)
             defects, peak = conclusions.merged(defects, more), max(peak, most)
+        defects = self._classes.joined_to(defects)
         serials, unread = conclusions.read_serials(recipe, self._codes, self._skipped)
         defects = [conclusions.located(d, recipe) for d in strongest_first(defects + unread)]
         return Result(

@@ -26,6 +26,7 @@ AS_IT_LIES_PX = 3
 class PictureInspector:
     def __init__(self, recipe: Recipe, model: PairModel, *, max_turn_deg: float = 180) -> None:
         self._recipe, self._model = recipe, model
+        self._finder = recipe.classes.finder() if recipe.classes else None
         self._registrar = Registrar(
             recipe.golden, outline=recipe.outline, max_turn_deg=max_turn_deg
         )
@@ -65,7 +66,9 @@ class PictureInspector:
             if each.bad_mark
             and is_marked_bad(each.bad_mark, recipe.golden, image, image_from_board)
         }
-        inspection = Inspection(recipe, self._model, skipped={*skipped, *marked})
+        inspection = Inspection(
+            recipe, self._model, skipped={*skipped, *marked}, finder=self._finder
+        )
         for core in recipe.board.tiles(TILE_PX):
             inspection.add(image, image_from_board, core, search_px=search_px)
         result = inspection.result(board)

@@ -14,7 +14,7 @@ from aoi_core.errors import BadInput
 from aoi_core.geometry import Box
 from aoi_core.results import Crops, Defect, PartResult, Result
 
-FORMAT = 2
+FORMAT = 3
 _PARTS = TypeAdapter(tuple[PartResult, ...])
 
 _schema = sql.MetaData()
@@ -32,6 +32,7 @@ _boards = sql.Table(
     sql.Column("recipe_revision", sql.Text, nullable=False),
     sql.Column("calibration_revision", sql.Text, nullable=False),
     sql.Column("model_revision", sql.Text, nullable=False),
+    sql.Column("classifier_revision", sql.Text),
     sql.Column("picture", sql.Text),
     sql.Column("picture_from_board", sql.JSON),
     sql.Column("timings", sql.JSON, nullable=False),
@@ -48,7 +49,10 @@ _defects = sql.Table(
     *(sql.Column(crop, sql.LargeBinary) for crop in ("golden", "found", "mask")),
     *(sql.Column(name, sql.Text) for name in ("part", "region")),
 )
-_SINCE_FORMAT_2 = (*_boards.c["serials", "sub_boards", "parts"], *_defects.c["part", "region"])
+_SINCE_FORMAT_1 = (
+    *_boards.c["serials", "sub_boards", "parts", "classifier_revision"],
+    *_defects.c["part", "region"],
+)
 
 
 @dataclass
@@ -61,6 +65,7 @@ class Provenance:
     recipe_revision: str = ""
     calibration_revision: str = ""
     model_revision: str = ""
+    classifier_revision: str | None = None
     picture: str | None = None
     """The stitched board's TIFF."""
     picture_from_board: list[list[float]] | None = None
@@ -80,11 +85,11 @@ class Records:
         with self._transaction() as connection:
             version = connection.exec_driver_sql("PRAGMA user_version").scalar()
             is_new = version == 0 and not sql.inspect(connection).get_table_names()
-            if not is_new and version not in (1, FORMAT):
+            if not is_new and version not in range(1, FORMAT + 1):
                 raise BadInput(f"{path}: not a records file of format {FORMAT}; choose another")
             # Readers, such as a report, must not hold the cell up.
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            for column in _SINCE_FORMAT_2 if version == 1 else ():
+            for column in () if is_new else _SINCE_FORMAT_1:
                 _add_column(connection, column)
             connection.exec_driver_sql(f"PRAGMA user_version={FORMAT}")
             _schema.create_all(connection)
@@ -147,7 +152,7 @@ class Records:
 
 
 def _add_column(connection: sql.Connection, column: sql.Column[Any]) -> None:
-    """An upgrade that was cut short has added some already."""
+    """A later format, or an upgrade that was cut short, has some already."""
     table = column.table.name
     if all(
         present["name"] != column.name for present in sql.inspect(connection).get_columns(table)

@@ -23,14 +23,36 @@ LIGHTS: tuple[Light, ...] = ("red", "green", "blue")
 MAX_PIXELS = 400_000_000
 MAX_SIDE_PX = 32_000
 MIN_SIDE_PX = 32
+_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 
 # Pillow only reads headers here, and `image_size` applies its own limit to them.
 PillowImage.MAX_IMAGE_PIXELS = None
 
 
-def read_image(path: Path) -> Array:
+def pictures_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _SUFFIXES)
+
+
+def pictures_by_stem(folder: Path) -> dict[str, Path]:
+    pictures: dict[str, Path] = {}
+    for path in pictures_in(folder):
+        if pictures.setdefault(path.stem, path) != path:
+            raise BadInput(f"{path}: {pictures[path.stem].name} has the same name; keep one")
+    return pictures
+
+
+def read_mask(path: Path) -> Array:
+    """Whatever is not zero; but JPEG and a soft brush leave a fringe, which is cut at half."""
+    levels = np.atleast_3d(read_pixels(path)).max(axis=2)
+    is_soft = path.suffix.lower() in (".jpg", ".jpeg") or (
+        levels.max() > 127 and np.count_nonzero(np.bincount(levels.ravel())) > 16
+    )
+    return levels > (levels.max() // 2 if is_soft else 0)
+
+
+def read_image(path: Path, min_side_px: int = MIN_SIDE_PX) -> Array:
     """Read a file of any common depth and channel count as upright 8-bit RGB."""
-    pixels = read_pixels(path)
+    pixels = read_pixels(path, min_side_px)
     if pixels.dtype == np.uint16:
         # Cameras store 10, 12 or 14 bits in 16 without scaling them.
         full_scale = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if pixels.max() < 2**bits)
@@ -38,9 +60,9 @@ def read_image(path: Path) -> Array:
     return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
 
 
-def read_pixels(path: Path) -> Array:
+def read_pixels(path: Path, min_side_px: int = MIN_SIDE_PX) -> Array:
     """Upright, and otherwise as it is stored: grey or RGB, in 8 or 16 bits."""
-    image_size(path)
+    image_size(path, min_side_px)
     with _reading(path):
         pixels = cv2.imdecode(
             np.fromfile(path, np.uint8), cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH
@@ -52,12 +74,12 @@ def read_pixels(path: Path) -> Array:
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB, dst=pixels) if pixels.ndim == 3 else pixels
 
 
-def image_size(path: Path) -> tuple[int, int]:
+def image_size(path: Path, min_side_px: int = MIN_SIDE_PX) -> tuple[int, int]:
     """The upright width and height, from the header of a file that is within the limits."""
     check_is_file(path)
     with _reading(path), PillowImage.open(path) as header:
         width, height = header.size
-        _check_size(path, width, height)
+        _check_size(path, width, height, min_side_px)
         if isinstance(header, TiffImageFile):
             _check_tiff(path, header)
         elif "exif" in header.info and header.getexif().get(ExifTags.Base.Orientation, 1) > 4:
@@ -89,17 +111,24 @@ def _check_tiff(path: Path, header: TiffImageFile) -> None:
             raise BadInput(f"{path}: it holds several pictures; save each as a file of its own")
 
 
-def _check_size(path: Path, width: int, height: int) -> None:
+def _check_size(path: Path, width: int, height: int, min_side_px: int) -> None:
     if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE_PX:
         limit = f"{MAX_PIXELS // 10**6} Mpx and {MAX_SIDE_PX} px a side"
         raise BadInput(f"{path}: {width}x{height} px is over the limit of {limit}")
-    if min(width, height) < MIN_SIDE_PX:
-        raise BadInput(f"{path}: {width}x{height} px is under the limit of {MIN_SIDE_PX} px a side")
+    if min(width, height) < min_side_px:
+        raise BadInput(f"{path}: {width}x{height} px is under the limit of {min_side_px} px a side")
 
 
 def encode_image(image: Array, suffix: str = ".png") -> bytes:
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
     return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+def decode_image(file: bytes) -> Array:
+    pixels = cv2.imdecode(np.frombuffer(file, np.uint8), cv2.IMREAD_COLOR) if file else None
+    if pixels is None:
+        raise BadInput("a picture is not a PNG or JPEG file")
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB)
 
 
 def write_image(path: Path, image: Array) -> None:

@@ -3,12 +3,26 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from aoi_core.errors import BadInput
 from aoi_core.geometry import Box
 
 Verdict: TypeAlias = Literal["pass", "fail", "error"]
 SubBoardState: TypeAlias = Literal["pass", "fail", "skipped"]
 UNNAMED = "defect"
 """The class of a defect that nothing has named."""
+UNKNOWN = "unknown"
+"""The class of one that is like no class that the classifier knows."""
+CROP_MARGIN_PX = 36
+MAX_NAME = 60
+
+
+def check_class_name(name: str) -> str:
+    name = name.strip()
+    if not 0 < len(name) <= MAX_NAME or not name.isprintable():
+        raise BadInput(f"{name!r} cannot be a class; use 1 to {MAX_NAME} printable characters")
+    if name.casefold() in (UNNAMED, UNKNOWN):
+        raise BadInput(f"'{name}' stands for a defect with no class; name the class otherwise")
+    return name
 
 
 @dataclass(frozen=True)

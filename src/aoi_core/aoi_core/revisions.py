@@ -1,14 +1,16 @@
 """Immutable folders: written whole or not at all, and named by their content."""
 
+import fcntl
 import hashlib
 import os
+import re
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from aoi_core.errors import BadInput
+from aoi_core.errors import BadInput, NotReady
 
 
 def all_revisions(folder: Path) -> list[Path]:
@@ -22,6 +24,40 @@ def newest_revision(folder: Path) -> Path | None:
 def next_revision(folder: Path) -> Path:
     newest = newest_revision(folder)
     return folder / f"{int(newest.name) + 1 if newest else 1:04d}"
+
+
+def numbered(folder: Path, number: int | None, *, default: int = -1) -> Path:
+    """Without a number, the revision at the index `default`."""
+    revisions = all_revisions(folder)
+    if number is None and len(revisions) < -default:
+        raise BadInput(f"{folder}: it has {'only one' if revisions else 'no'} revision")
+    if number is None:
+        return revisions[default]
+    if (named := folder / f"{number:04d}") not in revisions:
+        raise BadInput(f"{folder}: no revision {number}; it has 1 to {len(revisions)}")
+    return named
+
+
+def going_back(folder: Path, to: int | None, last_change: str) -> tuple[Path, str]:
+    """The revision to restore, by default one step further back, and the change that says so."""
+    if to is None and (restored := re.fullmatch(r"goes back to (\d+)", last_change)):
+        to = int(restored[1]) - 1
+    earlier = numbered(folder, to, default=-2)
+    return earlier, f"goes back to {int(earlier.name)}"
+
+
+@contextmanager
+def learning_alone(folder: Path) -> Iterator[None]:
+    """Two runs that began from one revision would each lose what the other learned."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise NotReady(f"{folder}: another run is learning; wait for it to end") from None
+        yield
+    finally:
+        os.close(descriptor)
 
 
 @contextmanager

@@ -12,3 +12,18 @@ class SiameseConfig(Schema):
     """A folder made by `aoi train siamese`; without it, the shipped model."""
     threads: int = Field(0, ge=0, le=256)
     """ONNX Runtime's threads; 0 is one per core."""
+
+
+class LearningConfig(Schema):
+    """Of the `few_shot`, `incremental` and `open_set` nodes."""
+
+    classifier: Path = Path("classifier")
+    """The classifier's folder of revisions. While it has none, the shipped one names defects."""
+    unlabelled: Path = Path("unlabelled")
+    """Where the crops of defects are collected, and their groups are put."""
+    max_unlabelled: int = Field(2000, ge=0, le=20_000)
+    """The newest so many are kept."""
+    backbone: Path | None = None
+    """ResNet-18's weights, for learning from masks; without it, those of `aoi models fetch`."""
+    timeout_s: float = Field(3600, gt=0, le=100_000)
+    """How long one run of learning may take."""

@@ -15,4 +15,5 @@ string[] sub_boards
 string recipe_revision
 string calibration_revision
 string model_revision
+string classifier_revision
 Timing[] timings

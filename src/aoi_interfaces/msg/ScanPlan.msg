@@ -14,6 +14,7 @@ string board
 string recipe
 string recipe_revision
 string model_revision
+string classifier_revision
 Calibration calibration
 # For red, green and blue; 0 is the camera's configured exposure.
 float64[3] exposure_us

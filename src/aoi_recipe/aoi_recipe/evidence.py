@@ -31,6 +31,8 @@ class Evidence:
     from_afar: Array
     """The network on a reduced picture, where dust vanishes and a moved part does not."""
     answer: Answer
+    suspicion: Array
+    """The screen alone; from 1, the network took a look."""
 
     @property
     def channels(self) -> tuple[Array, Array, Array]:
@@ -69,7 +71,7 @@ def weigh(
         )
         if roughness > screen.ROUGH and len(model.classes) == 1:
             from_afar[core] = (_from_afar(model, golden, found) * view.judged)[core]
-    return Evidence(network, outright, from_afar, answer)
+    return Evidence(network, outright, from_afar, answer, suspicion)
 
 
 def strength(log_odds: Array | float, model: PairModel) -> Array:

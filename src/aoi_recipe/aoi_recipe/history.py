@@ -64,6 +64,14 @@ def with_tolerance(
     return replace(recipe, parts=parts, change=f"sets the tolerance of {name}")
 
 
+def without_class(recipe: Recipe, name: str) -> Recipe:
+    if not recipe.classes or not (gone := recipe.classes.named(name)):
+        raise BadInput(f"the recipe was taught no class '{name}' from masks")
+    rest = tuple(each for each in recipe.classes.classes if each is not gone)
+    classes = replace(recipe.classes, classes=rest) if rest else None
+    return replace(recipe, classes=classes, change=f"forgets {gone.about.name}")
+
+
 def with_part_accepted(recipe: Recipe, image: Array, name: str) -> Recipe:
     """Every part of this package and value may from now on look as this one does in `image`."""
     shown = next((k for k in recipe.parts if k.part.name == name and k.looks), None)
@@ -151,6 +159,8 @@ def _facts(recipe: Recipe) -> dict[str, str]:
         "barcodes": _boxes(recipe.serials),
         "sub-boards": _boxes([each.box for each in recipe.sub_boards]),
     }
+    for each in recipe.classes.classes if recipe.classes else ():
+        facts[f"class {each.about.name}"] = f"{len(each.examples)} example(s)"
     for known in recipe.parts:
         part, mm = known.part, known.max_offset_px * (recipe.um_per_px or 0) / 1000
         x, y = part.centre

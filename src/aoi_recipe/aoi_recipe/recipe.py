@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
+from aoi_inference.few_shot.taught import TaughtClasses
 from aoi_recipe import screen
 from aoi_recipe.appearance.model import Appearance
 from aoi_recipe.panel import SubBoard
@@ -50,6 +51,8 @@ class Recipe:
     is_loose: bool = False
     """No two specimens match in detail, so only their appearance is judged."""
     parts: tuple[KnownPart, ...] = ()
+    classes: TaughtClasses | None = None
+    """Kinds of defect that were taught from masks."""
     variants: tuple[Variant, ...] = ()
     ignored: tuple[Box, ...] = ()
     serials: tuple[Box, ...] = ()

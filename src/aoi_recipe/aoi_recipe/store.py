@@ -13,6 +13,7 @@ from aoi_core.geometry import Array, Box
 from aoi_core.images import write_image
 from aoi_core.revisions import all_revisions, digest, new_folder, next_revision
 from aoi_core.schema import Schema, read_versioned, write_yaml
+from aoi_inference.few_shot.taught import About, TaughtClasses
 from aoi_recipe.appearance.model import Appearance, Level
 from aoi_recipe.cad.overlay import draw_overlay
 from aoi_recipe.panel import SubBoard
@@ -24,6 +25,7 @@ from aoi_stitching.marks.mark import Mark, MarkKind
 
 MANIFEST, GOLDEN, SPREAD, REGIONS = "recipe.yaml", "golden.tif", "spread.tif", "regions.tif"
 PARTS, ARRAYS, BACKBONE = "parts.json", "learned.safetensors", "backbone.onnx"
+CLASSES = "classes.safetensors"
 OVERLAY, REGION_PICTURE = "overlay.jpg", "regions.jpg"
 
 Edges = tuple[int, int, int, int]
@@ -46,6 +48,7 @@ class Manifest(Schema):
     model_revision: str = ""
     is_loose: bool = False
     appearance_radii: tuple[int, ...] = ()
+    classes: tuple[About, ...] = ()
     variants: tuple[Edges, ...] = ()
     ignored: tuple[Edges, ...] = ()
     serials: tuple[Edges, ...] = ()
@@ -88,6 +91,7 @@ def save_recipe(recipe: Recipe, folder: Path) -> Path:
             appearance_radii=[v.radius for v in recipe.appearance.levels]
             if recipe.appearance
             else (),
+            classes=[each.about for each in recipe.classes.classes] if recipe.classes else (),
             variants=[variant.box for variant in recipe.variants],
             sub_boards=[(each.box, each.bad_mark) for each in recipe.sub_boards],
         )
@@ -132,6 +136,8 @@ def _write_files(recipe: Recipe, folder: Path) -> None:
         arrays["appearance/small_from_board"] = appearance.small_from_board
         for n, level in enumerate(appearance.levels):
             arrays |= {f"appearance/{n}/{k}": v for k, v in vars(level).items() if k != "radius"}
+    if recipe.classes:
+        (folder / CLASSES).write_bytes(save(recipe.classes.as_arrays()))
     (folder / ARRAYS).write_bytes(save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
 
 
@@ -177,6 +183,7 @@ def load_recipe(folder: Path) -> Recipe:
         appearance=_appearance(revision, manifest, arrays) if BACKBONE in manifest.files else None,
         is_loose=manifest.is_loose,
         parts=_parts(revision, arrays) if PARTS in manifest.files else (),
+        classes=load_taught(revision),
         variants=tuple(
             Variant(Box(*box), arrays[f"variant/{n}"]) for n, box in enumerate(manifest.variants)
         ),
@@ -189,6 +196,11 @@ def load_recipe(folder: Path) -> Recipe:
         change=manifest.change,
         revision=revision_id(revision),
     )
+
+
+def load_taught(revision: Path) -> TaughtClasses | None:
+    about = read_manifest(revision).classes
+    return TaughtClasses.from_arrays(about, load_file(revision / CLASSES)) if about else None
 
 
 def _parts(revision: Path, arrays: dict[str, Array]) -> tuple[KnownPart, ...]:

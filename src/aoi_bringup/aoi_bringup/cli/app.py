@@ -10,11 +10,13 @@ import typer
 from aoi_bringup.cli import (
     cad,
     cells,
+    classifiers,
     commissioning,
     files,
     geometry,
     models,
     recipes,
+    segmenting,
     simulation,
     teaching,
 )
@@ -35,6 +37,10 @@ for command in (
     files.inspect,
     files.compare,
     simulation.simulate,
+    classifiers.learn,
+    classifiers.classify,
+    classifiers.unknowns,
+    segmenting.segment,
     geometry.stitch,
     geometry.locate,
     cells.up,
@@ -52,20 +58,28 @@ app.add_typer(recipes.app, name="recipe")
 render = typer.Typer(help="Draw boards with the virtual cell's renderer.", no_args_is_help=True)
 render.command("pairs")(models.render_pairs)
 render.command("crosses")(models.render_crosses)
+render.command("base-classes")(models.render_base_classes)
+render.command("crops")(models.render_crops)
 app.add_typer(render, name="render")
 
 train = typer.Typer(help="Train a model.", no_args_is_help=True)
 train.command("siamese")(models.train_siamese)
 train.command("cross")(models.train_cross)
+train.command("few-shot")(models.train_few_shot)
+train.command("classifier")(models.train_classifier)
 app.add_typer(train, name="train")
 
 evaluate = typer.Typer(help="Score a model on labelled data.", no_args_is_help=True)
 evaluate.command("siamese")(models.evaluate_siamese)
+evaluate.command("classifier")(classifiers.evaluate)
+evaluate.command("few-shot")(segmenting.evaluate)
 app.add_typer(evaluate, name="evaluate")
 
-pretrained = typer.Typer(help="Pretrained models.", no_args_is_help=True)
-pretrained.command()(models.fetch)
-app.add_typer(pretrained, name="models")
+stored = typer.Typer(help="Backbones, and a classifier's revisions.", no_args_is_help=True)
+stored.command()(models.fetch)
+stored.command()(classifiers.log)
+stored.command()(classifiers.rollback)
+app.add_typer(stored, name="models")
 
 
 def main() -> None:

@@ -15,6 +15,21 @@ BOX = "X0,Y0,X1,Y1"
 RecipeArgument = Annotated[Path, typer.Argument(help="The recipe's folder.", readable=False)]
 ImagesArgument = Annotated[list[Path], typer.Argument(help="Pictures of boards.", readable=False)]
 ModelOption = Annotated[Path | None, typer.Option(help="A model folder; else the shipped model.")]
+BackboneOption = Annotated[
+    Path | None, typer.Option(help="The pretrained weights' file or folder; else from the hub.")
+]
+ClassifierOption = Annotated[
+    Path | None, typer.Option(help="A folder made by `aoi learn`; else the shipped classifier.")
+]
+SupportOption = Annotated[
+    Path, typer.Option(help="A folder with images/, and masks/ or COCO or LabelMe files.")
+]
+LabelOption = Annotated[str | None, typer.Option(help="Chooses among COCO or LabelMe labels.")]
+FewShotOption = Annotated[
+    str, typer.Option(help="resnet18, vgg16, or a folder made by `aoi train few-shot`.")
+]
+SeedOption = Annotated[int, typer.Option(min=0, max=2**32, help="Fixes all that is random.")]
+RevisionArgument = Annotated[int | None, typer.Argument(help="A revision's number.")]
 SkipOption = Annotated[
     str, typer.Option(metavar="N,N", help="Sub-boards of a panel to leave out, from 1.")
 ]

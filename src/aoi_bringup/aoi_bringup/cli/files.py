@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from aoi_bringup.cli.arguments import (
+    ClassifierOption,
     ImagesArgument,
     ModelOption,
     RecipeArgument,
@@ -20,10 +21,12 @@ def inspect(
     recipe: RecipeArgument,
     images: ImagesArgument,
     model: ModelOption = None,
+    classifier: ClassifierOption = None,
     skip: SkipOption = "",
     as_json: JsonOption = False,
 ) -> None:
     """Inspect pictures against a recipe."""
+    from aoi_cell.naming import LocalNamer, named
     from aoi_cell.pictures import PictureInspector
     from aoi_core.images import read_image
     from aoi_core.results import Result
@@ -33,11 +36,12 @@ def inspect(
     with Output(as_json, boards=map(board_name, images)) as output:
         skipped = skipped_from(skip)
         inspector = PictureInspector(load_recipe(recipe), SiameseModel(model))
+        namer = LocalNamer(classifier)
         for done, path in enumerate(images):
             name = board_name(path)
             output.progress(f"Inspecting {name}", done, len(images))
             try:
-                result = inspector.inspect(name, read_image(path), skipped=skipped)
+                result = named(inspector.inspect(name, read_image(path), skipped=skipped), namer)
             except AoiError as error:
                 result = Result.error(name, str(error))
             output.result(result)
@@ -47,10 +51,12 @@ def inspect(
 def compare(
     images: Annotated[list[Path], typer.Argument(metavar="GOLDEN TEST ...", readable=False)],
     model: ModelOption = None,
+    classifier: ClassifierOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Compare pairs of pictures, with no recipe."""
     from aoi_cell.comparison import compare_pair
+    from aoi_cell.naming import LocalNamer, named
     from aoi_core.images import read_image
     from aoi_core.results import Result
     from aoi_inference.siamese.model import SiameseModel
@@ -59,13 +65,13 @@ def compare(
     if len(images) % 2:
         raise BadInput(f"{images[-1]} has no partner; give pairs of GOLDEN TEST")
     with Output(as_json, boards=map(board_name, images[1::2])) as output:
-        network = SiameseModel(model)
+        network, namer = SiameseModel(model), LocalNamer(classifier)
         for done, (golden, test) in enumerate(zip(images[::2], images[1::2], strict=True)):
             name = board_name(test)
             output.progress(f"Comparing {name}", done, len(images) // 2)
             try:
                 recipe = recipe_of(read_image(golden))
-                result = compare_pair(name, recipe, read_image(test), network)
+                result = named(compare_pair(name, recipe, read_image(test), network), namer)
             except AoiError as error:
                 result = Result.error(name, str(error))
             output.result(result)

@@ -2,25 +2,26 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import ModelOption
+from aoi_bringup.cli.arguments import BackboneOption, ModelOption, SeedOption
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput
 
 SHIPPED_DESIGNS, SHIPPED_SIAMESE_STEPS = 200, 16_000
 SHIPPED_CROSSES, SHIPPED_CROSS_STEPS = 12_000, 7_000
+CROP_DESIGNS, SHIPPED_CLASSIFIER_STEPS = 150, 4_000
+BASE_DESIGNS, SHIPPED_FEW_SHOT_STEPS = 40, 3_000
 
 PairsArgument = Annotated[
     Path, typer.Argument(help="A folder with golden/, found/, and masks/ or boxes.csv.")
 ]
 ModelArgument = Annotated[Path, typer.Argument(help="The new model's folder.")]
+Vgg16Option = Annotated[bool, typer.Option("--vgg16", help="In place of ResNet-18.")]
 StepsOption = Annotated[int, typer.Option(min=1, help="Batches to train on.")]
-SeedOption = Annotated[int, typer.Option(min=0, help="Fixes the weights' start and the batches.")]
 
 
 def render_pairs(
@@ -31,11 +32,7 @@ def render_pairs(
     """Render pairs of good and defective boards, with masks, to train on."""
     from aoi_sim.render.pairs import write_pairs
 
-    with Output(as_json) as output:
-        advance = output.counter("Rendering", designs)
-        for _ in write_pairs(folder, designs=designs):
-            advance()
-        output.say(f"Rendered {designs} designs into {folder}.")
+    _render(folder, write_pairs(folder, designs=designs), designs, "designs", as_json)
 
 
 def render_crosses(
@@ -46,11 +43,70 @@ def render_crosses(
     """Render cross-hairs and lookalikes, with their nine points, to train on."""
     from aoi_sim.render.crosses import write_crosses
 
-    with Output(as_json) as output:
-        advance = output.counter("Rendering", count)
-        for _ in write_crosses(folder, count=count):
-            advance()
-        output.say(f"Rendered {count} pictures into {folder}.")
+    _render(folder, write_crosses(folder, count=count), count, "pictures", as_json)
+
+
+def render_base_classes(
+    folder: Annotated[Path, typer.Argument(help="Where the classes' folders go.")],
+    designs: Annotated[int, typer.Option(min=1, help="Each gives 39 classes.")] = BASE_DESIGNS,
+    as_json: JsonOption = False,
+) -> None:
+    """Render classes with masks, to meta-train the few-shot segmenter on."""
+    from aoi_sim.render.base_classes import write_base_classes
+
+    _render(folder, write_base_classes(folder, designs=designs), designs, "designs", as_json)
+
+
+def render_crops(
+    folder: Annotated[Path, typer.Argument(help="Where the classes' folders go.")],
+    designs: Annotated[int, typer.Option(min=1, help="How many to draw.")] = CROP_DESIGNS,
+    as_json: JsonOption = False,
+) -> None:
+    """Render crops of each assembly defect, with their golden crops."""
+    from aoi_sim.render.crops import write_crops
+
+    _render(folder, write_crops(folder, designs=designs), designs, "designs", as_json)
+
+
+def train_classifier(
+    classes: Annotated[Path, typer.Argument(help="A folder with a folder of crops per class.")],
+    model: ModelArgument,
+    steps: StepsOption = SHIPPED_CLASSIFIER_STEPS,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Train a small classifier from nothing. If it is stopped, the same command resumes."""
+    with _training(model, steps, as_json) as (output, on_step):
+        from aoi_inference.incremental.crops import read_classes
+        from aoi_inference.incremental.pretraining import pretrain
+
+        folders = sorted(classes.glob("[!.]*/"))
+        crops = read_classes(folders, output.counter("Reading", len(folders)))
+        pretrain(crops, model, steps=steps, seed=seed, on_step=on_step)
+
+
+def train_few_shot(
+    classes: Annotated[Path, typer.Argument(help="A folder with a support folder per class.")],
+    model: ModelArgument,
+    vgg16: Vgg16Option = False,
+    backbone: BackboneOption = None,
+    steps: StepsOption = SHIPPED_FEW_SHOT_STEPS,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Meta-train the few-shot segmenter. If it is stopped, the same command resumes."""
+    with _training(model, steps, as_json) as (output, on_step):
+        from aoi_inference.backbone import BACKBONES, fetch_weights, read_weights
+        from aoi_inference.few_shot.meta_training import meta_train
+        from aoi_inference.few_shot.support import read_support
+
+        name = "vgg16" if vgg16 else "resnet18"
+        which, folders = BACKBONES[name], sorted(classes.glob("[!.]*/"))
+        weights = read_weights(backbone or fetch_weights(output.say, which), which)
+        examples = {str(each): read_support(each) for each in output.counted("Reading", folders)}
+        meta_train(
+            examples, model, backbone=name, weights=weights, steps=steps, seed=seed, on_step=on_step
+        )
 
 
 def train_siamese(
@@ -106,13 +162,13 @@ def evaluate_siamese(
         output.say(f"The curve and the errors are in {out}.")
 
 
-def fetch(as_json: JsonOption = False) -> None:
+def fetch(vgg16: Vgg16Option = False, as_json: JsonOption = False) -> None:
     """Download the pretrained backbone now, so that teaching never needs the network."""
-    from aoi_inference.backbone import backbone_from, fetch_weights
+    from aoi_inference.backbone import RESNET18, VGG16, fetch_weights, read_weights
 
-    output = Output(as_json)
-    weights = fetch_weights(output.say)
-    backbone_from(weights)
+    output, which = Output(as_json), VGG16 if vgg16 else RESNET18
+    weights = fetch_weights(output.say, which)
+    read_weights(weights, which)
     output.line({"file": str(weights)}, str(weights))
 
 
@@ -131,12 +187,18 @@ def train_cross(
         train(crosses, model, steps=steps, seed=seed, on_step=on_step)
 
 
+def _render(folder: Path, work: Iterator[object], count: int, what: str, as_json: bool) -> None:
+    with Output(as_json) as output:
+        advance = output.counter("Rendering", count)
+        for _ in work:
+            advance()
+        output.say(f"Rendered {count} {what} into {folder}.")
+
+
 @contextmanager
 def _training(
     model: Path, steps: int, as_json: bool
 ) -> Iterator[tuple[Output, Callable[[int, float], None]]]:
-    if not find_spec("torch"):
-        raise BadInput("training needs PyTorch; run `make setup-dev`, or install '.[train]'")
     with Output(as_json) as output:
 
         def on_step(step: int, loss: float) -> None:

@@ -76,6 +76,9 @@ class Output:
             self._bar.remove_task(self._task)
             self._task = self._bar.add_task(doing, total=None)
 
+    def share(self, doing: str, done: float) -> None:
+        self.progress(doing, round(1000 * done), 1000)
+
     def counter(self, doing: str, total: int) -> Callable[[], None]:
         """Start a bar, and return what advances it."""
         self.progress(doing, 0, total)

@@ -1,20 +1,29 @@
 """The commands that show and change a recipe. Every change is a new revision."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import BOX, RecipeArgument, box_from
+from aoi_bringup.cli.arguments import (
+    BOX,
+    BackboneOption,
+    FewShotOption,
+    LabelOption,
+    RecipeArgument,
+    RevisionArgument,
+    SeedOption,
+    SupportOption,
+    box_from,
+)
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput, NotInspectable
+from aoi_core.revisions import going_back, numbered
 
 if TYPE_CHECKING:
     from aoi_recipe.recipe import Recipe
 
 app = typer.Typer(help="Show and change a recipe's revisions.", no_args_is_help=True)
-RevisionArgument = Annotated[int | None, typer.Argument(help="A revision's number.")]
 
 
 @app.command()
@@ -40,7 +49,7 @@ def diff(
     from aoi_recipe.history import differences
     from aoi_recipe.store import load_recipe
 
-    pair = _numbered(recipe, old, default=-2), _numbered(recipe, new, default=-1)
+    pair = numbered(recipe, old, default=-2), numbered(recipe, new, default=-1)
     rows = [{"what": w, "old": a, "new": b} for w, a, b in differences(*map(load_recipe, pair))]
     output = Output(as_json)
     output.table(rows)  # type: ignore[arg-type]
@@ -55,17 +64,43 @@ def rollback(
     """Make an earlier revision current again; by default, one step further back."""
     from dataclasses import replace
 
-    from aoi_recipe.store import load_recipe, read_manifest
+    from aoi_recipe.store import load_recipe, read_manifest, revisions_of
 
-    restored = re.fullmatch(
-        r"goes back to (\d+)", read_manifest(_numbered(recipe, None, default=-1)).change
-    )
-    if to is None and restored:
-        to = int(restored[1]) - 1
-    earlier = _numbered(recipe, to, default=-2)
-    _save(
-        replace(load_recipe(earlier), change=f"goes back to {int(earlier.name)}"), recipe, as_json
-    )
+    earlier, change = going_back(recipe, to, read_manifest(revisions_of(recipe)[-1]).change)
+    _save(replace(load_recipe(earlier), change=change), recipe, as_json)
+
+
+@app.command()
+def learn(
+    recipe: RecipeArgument,
+    name: Annotated[str, typer.Argument(metavar="CLASS", help="What to call the defect.")],
+    support: SupportOption,
+    label: LabelOption = None,
+    model: FewShotOption = "resnet18",
+    backbone: BackboneOption = None,
+    seed: SeedOption = 0,
+    as_json: JsonOption = False,
+) -> None:
+    """Find a kind of defect on later boards, from a few masks at the recipe's scale."""
+    from aoi_recipe.few_shot import MaskLesson, add_class
+
+    with Output(as_json) as output:
+        lesson = MaskLesson(name, support, label, model, backbone, seed)
+        revision = add_class(recipe, lesson, progress=output.share, say=output.say)
+        output.say(f"{revision} is now current. It finds {name}.")
+
+
+@app.command()
+def forget(
+    recipe: RecipeArgument,
+    name: Annotated[str, typer.Argument(metavar="CLASS", help="One taught by `aoi recipe learn`.")],
+    as_json: JsonOption = False,
+) -> None:
+    """Stop looking for a class that was taught from masks."""
+    from aoi_recipe.history import without_class
+    from aoi_recipe.store import load_recipe
+
+    _save(without_class(load_recipe(recipe), name), recipe, as_json)
 
 
 @app.command()
@@ -126,19 +161,6 @@ def tolerance(
         load_recipe(recipe), name, offset_mm=offset_mm, rotation_deg=rotation_deg
     )
     _save(changed, recipe, as_json)
-
-
-def _numbered(recipe: Path, number: int | None, *, default: int) -> Path:
-    from aoi_recipe.store import revisions_of
-
-    revisions = revisions_of(recipe)
-    if number is None and len(revisions) < -default:
-        raise BadInput(f"{recipe}: it has only one revision")
-    if number is None:
-        return revisions[default]
-    if (named := recipe / f"{number:04d}") not in revisions:
-        raise BadInput(f"{recipe}: no revision {number}; see `aoi recipe log`")
-    return named
 
 
 def _save(changed: "Recipe", folder: Path, as_json: bool) -> None:

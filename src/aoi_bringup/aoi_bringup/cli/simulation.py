@@ -8,7 +8,13 @@ from typing import Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import ImagesArgument, RecipeArgument, SkipOption, skipped_from
+from aoi_bringup.cli.arguments import (
+    ClassifierOption,
+    ImagesArgument,
+    RecipeArgument,
+    SkipOption,
+    skipped_from,
+)
 from aoi_bringup.cli.output import JsonOption, Output, board_name
 from aoi_core.errors import AoiError, BadInput, NotInspectable
 
@@ -31,6 +37,7 @@ def simulate(
     images: ImagesArgument,
     seed: Annotated[int, typer.Option(min=0, help="Fixes the virtual cell's errors.")] = 0,
     out: Annotated[Path | None, typer.Option(help="Keep records and a report here.")] = None,
+    classifier: ClassifierOption = None,
     skip: SkipOption = "",
     as_json: JsonOption = False,
 ) -> None:
@@ -51,7 +58,7 @@ def simulate(
             raise BadInput(f"{recipe}: its specimens differ too much to be scanned; use `inspect`")
         # This plays the operator, who lays a board between the rails and near its place.
         registrar = Registrar(taught.golden, outline=taught.outline)
-        run = VirtualRun(taught, revision, folder, output, seed)
+        run = VirtualRun(taught, revision, folder, output, seed, classifier)
         with run:
             for path in images:
                 name = board_name(path)

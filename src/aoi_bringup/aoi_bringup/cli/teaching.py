@@ -61,7 +61,7 @@ def teach(
     from aoi_core.revisions import newest_revision
     from aoi_inference.siamese.model import SiameseModel
     from aoi_recipe import teaching
-    from aoi_recipe.store import check_writable, read_manifest, save_recipe
+    from aoi_recipe.store import check_writable, load_taught, read_manifest, save_recipe
 
     check_writable(recipe)
     if bool(cell) != bool(size_mm) or (boards is not None and (images or not cell)):
@@ -92,7 +92,8 @@ def teach(
             paths, scale = scan_good_boards(cell, _size(size_mm), count, paths, output)
             lesson = replace(lesson, um_per_px=scale)
         taught = teaching.teach(paths, lesson, teaching.Listener(output.say, output.counter))
-        earlier = newest_revision(recipe)
+        if earlier := newest_revision(recipe):
+            taught = replace(taught, classes=load_taught(earlier))
         _describe(taught, save_recipe(taught, recipe), output)
         if earlier and read_manifest(earlier).change != taught.change:
             output.say(

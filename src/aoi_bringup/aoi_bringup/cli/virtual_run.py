@@ -21,10 +21,16 @@ class VirtualRun(ExitStack):
     """The cell starts when first needed, and stops when the `with` block ends."""
 
     def __init__(
-        self, recipe: Recipe, recipe_folder: Path, folder: Path, output: Output, seed: int
+        self,
+        recipe: Recipe,
+        recipe_folder: Path,
+        folder: Path,
+        output: Output,
+        seed: int,
+        classifier: Path | None = None,
     ) -> None:
         super().__init__()
-        self._cell = virtual_cell_for(recipe, recipe_folder, seed=seed)
+        self._cell = virtual_cell_for(recipe, recipe_folder, seed=seed, classifier=classifier)
         self._board, self._folder, self._output = recipe.board, folder, output
         self._client: CellClient | None = None
         self._scan_ids: list[str] = []

@@ -27,7 +27,8 @@ from aoi_core.ros.calls import Check, Peer, Remote
 from aoi_core.ros.messages import defect_message, part_message, timing_messages
 from aoi_core.ros.node import CellNode, run
 
-PEERS = ("camera", "light", "stage", "sequencer", "composer", "stitcher", "siamese")
+MODELS = ("siamese", "few_shot", "incremental", "open_set")
+PEERS = ("camera", "light", "stage", "sequencer", "composer", "stitcher", *MODELS)
 
 
 class InspectionCellNode(CellNode[CellConfig]):
@@ -236,6 +237,7 @@ class InspectionCellNode(CellNode[CellConfig]):
             recipe_revision=provenance.recipe_revision,
             calibration_revision=provenance.calibration_revision,
             model_revision=provenance.model_revision,
+            classifier_revision=provenance.classifier_revision or "",
             timings=timing_messages(provenance.timings),
         )
         self._results.publish(message)

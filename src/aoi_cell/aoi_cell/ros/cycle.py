@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 from aoi_interfaces.msg import Layout, ScanPlan
-from aoi_interfaces.srv import ComparePairs
+from aoi_interfaces.srv import Classify, ComparePairs, JudgeNovelty, Segment
 
 from aoi_cell.config import CellConfig
 from aoi_cell.finding import Shoot, marked_bad, plan_board
 from aoi_cell.inspection import Inspection, check_skipped
+from aoi_cell.naming import named
 from aoi_cell.photographs import add_window, area_to_scan, first_picture
 from aoi_cell.records import Provenance
-from aoi_cell.ros.remote_model import RemoteModel
+from aoi_cell.ros.remote_model import RemoteFinder, RemoteModel, RemoteNamer
 from aoi_cell.ros.scanner import Scanner, make_plan
 from aoi_core.calibration import Calibration
 from aoi_core.clock import Stopwatch
@@ -35,6 +36,9 @@ class Cycle:
     def __init__(self, node: Any, config: CellConfig, scanner: Scanner) -> None:
         self._config, self._scanner = config, scanner
         self._compare = Remote(node, ComparePairs, "siamese/compare", owner="siamese")
+        self._segment = Remote(node, Segment, "few_shot/segment", owner="few_shot")
+        self._classify = Remote(node, Classify, "incremental/classify", owner="incremental")
+        self._judge = Remote(node, JudgeNovelty, "open_set/judge", owner="open_set")
         self._layouts: dict[str, Layout | None] = {}
         self._recipe: Recipe | None = None
         node.create_subscription(Layout, "layout", self._on_layout, qos.WINDOWS)
@@ -60,15 +64,21 @@ class Cycle:
         config, watch = self._config, Stopwatch()
         provenance.timings = watch.seconds
         provenance.calibration_revision = calibration.revision
-        recipe = self.recipe(Path(provenance.recipe))
+        revision = current_revision(Path(provenance.recipe))
+        recipe = self.recipe(revision)
         provenance.recipe_revision = recipe.revision
-        model = RemoteModel(self._compare, timeout_s=config.service_timeout_s, check=check)
+        waiting: Any = {"timeout_s": config.service_timeout_s, "check": check}
+        model = RemoteModel(self._compare, **waiting)
         provenance.model_revision = model.revision
+        namer = RemoteNamer(self._classify, self._judge, **waiting)
+        provenance.classifier_revision = namer.revision
+        finder = RemoteFinder(self._segment, revision, **waiting) if recipe.classes else None
         about = {
             "board": board,
             "recipe": provenance.recipe,
             "recipe_revision": recipe.revision,
             "model_revision": model.revision,
+            "classifier_revision": namer.revision,
         }
 
         check_skipped(recipe, skipped)
@@ -80,7 +90,7 @@ class Cycle:
         plan = make_plan(windows, calibration, scan_id=provenance.scan_id, **about)
         self._layouts = {plan.scan_id: None}
         inspection, placed = (
-            Inspection(recipe, model, watch, skipped=skipped),
+            Inspection(recipe, model, watch, skipped=skipped, finder=finder),
             dict[int, Transform](),
         )
 
@@ -100,7 +110,9 @@ class Cycle:
         watch.seconds |= timings_from(layout.timings)
         provenance.picture = layout.path
         provenance.picture_from_board = _picture_from_board(windows, placed, layout).tolist()
-        return inspection.result(board)
+        result = inspection.result(board)
+        with watch.step("naming"):
+            return named(result, namer)
 
     def survey(
         self, size_mm: Array, calibration: Calibration, progress: Progress, check: Check

@@ -1,14 +1,23 @@
-"""The Siamese service, seen as a model."""
+"""The models' services, seen as models."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array
+from aoi_core.results import Crops
 from aoi_core.ros import images
 from aoi_core.ros.calls import Check, Remote
+from aoi_core.ros.messages import crop_message
+from aoi_inference.incremental.classifier import Name
 from aoi_inference.siamese.model import Answer, blank_answer
 
 CROPS_PER_REQUEST = 32
+LOADING_S = 60
+COLLECTED_PER_BOARD = CROPS_PER_REQUEST
 
 
 class RemoteModel:
@@ -42,3 +51,43 @@ class RemoteModel:
                 )
                 answer.shares[batch] = np.reshape(reply.shares, answer.shares[batch].shape)
         return answer
+
+
+class RemoteNamer:
+    """Bound to the revision that is current when a board begins."""
+
+    def __init__(self, classify: Remote, judge: Remote, *, timeout_s: float, check: Check) -> None:
+        self._classify, self._judge = (
+            partial(service, timeout_s=timeout_s, check=check) for service in (classify, judge)
+        )
+        self.revision: str = self._classify().revision
+        self._judge(revision=self.revision)
+
+    def __call__(self, crops: Sequence[Crops]) -> list[Name]:
+        names = list[Name]()
+        for start in range(0, len(crops), CROPS_PER_REQUEST):
+            batch = [crop_message(each) for each in crops[start : start + CROPS_PER_REQUEST]]
+            seen = self._classify(crops=batch, revision=self.revision)
+            judged = self._judge(
+                vectors=seen.vectors,
+                paired=seen.paired,
+                revision=self.revision,
+                collect=batch if start < COLLECTED_PER_BOARD else [],
+            )
+            names += map(Name, seen.nearest, judged.novelty)
+        return names
+
+
+class RemoteFinder:
+    """Of the classes that one revision of a recipe was taught from masks."""
+
+    def __init__(self, segment: Remote, revision: Path, *, timeout_s: float, check: Check) -> None:
+        segment_in = partial(segment, recipe=str(revision.absolute()), check=check)
+        classes = segment_in(timeout_s=max(timeout_s, LOADING_S)).classes
+        self._segment = partial(segment_in, timeout_s=timeout_s * len(classes))
+
+    def __call__(self, image: Array, wanted: Array) -> tuple[Array, Array]:
+        reply = self._segment(
+            image=images.to_message(image), wanted=images.to_message(wanted.astype(np.uint8))
+        )
+        return images.from_message(reply.likeliest), images.from_message(reply.log_odds)

@@ -8,6 +8,7 @@ from aoi_interfaces.msg import Fault
 from rclpy.action import ActionClient, ActionServer, CancelResponse
 from rclpy.callback_groups import ReentrantCallbackGroup
 
+from aoi_core.background import in_background
 from aoi_core.errors import Cancelled
 from aoi_core.ros.node import CellNode
 
@@ -75,3 +76,30 @@ def serve_action(
         callback_group=ReentrantCallbackGroup(),
         result_timeout=60,
     )
+
+
+def serve_learning(
+    node: CellNode[Any],
+    action: Any,
+    work_for: Callable[[Any], Callable[..., dict[str, Any]]],
+    timeout_s: float,
+) -> None:
+    """`NODE/learn`. The work for a goal runs in the background, and gives the result's fields."""
+
+    def execute(goal: Goal) -> Any:
+        fields: dict[str, Any] = {}
+
+        def progress(phase: str, done: float) -> None:
+            goal.feedback(action.Feedback(phase=phase, done=float(done)))
+
+        def work() -> None:
+            goal.check()
+            job = work_for(goal.request)
+            fields.update(
+                in_background(job, progress=progress, check=goal.check, timeout_s=timeout_s)
+            )
+
+        goal.finish(fault := node.attempt(work))
+        return action.Result(fault=fault, **fields)
+
+    serve_action(node, action, f"{node.get_name()}/learn", execute)

@@ -1,15 +1,16 @@
 """The shared values to and from their messages."""
 
+import array
 from collections.abc import Iterable, Mapping
 
 import numpy as np
 from aoi_interfaces import msg
-from sensor_msgs.msg import CameraInfo
+from sensor_msgs.msg import CameraInfo, CompressedImage
 
 from aoi_core import errors
 from aoi_core.calibration import Calibration, Lens
 from aoi_core.geometry import Array, Box, affine
-from aoi_core.results import Defect, PartResult, Result
+from aoi_core.results import Crops, Defect, PartResult, Result
 from aoi_core.ros import images
 from aoi_core.scan import Window
 
@@ -108,6 +109,14 @@ def defect_message(defect: Defect) -> msg.Defect:
     box = np.array(defect.box, np.int32)
     where = {"part": defect.part or "", "region": defect.region or ""}
     return msg.Defect(box=box, defect_class=defect.kind, score=defect.score, **where)
+
+
+def crop_message(crops: Crops) -> msg.Crop:
+    found, golden = (
+        CompressedImage(format="png", data=array.array("B", file))
+        for file in (crops.found, crops.golden)
+    )
+    return msg.Crop(found=found, golden=golden)
 
 
 def part_message(part: PartResult) -> msg.PartResult:

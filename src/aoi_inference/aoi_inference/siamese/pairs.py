@@ -10,12 +10,11 @@ import numpy as np
 
 from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box
-from aoi_core.images import image_size, read_image, read_pixels
+from aoi_core.images import image_size, pictures_by_stem, read_image, read_mask
 from aoi_core.results import UNNAMED
 from aoi_inference.siamese.boxes import read_boxes
 
 MAX_PIXELS = 1_500_000_000
-_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 _GAP_PX = 13
 
 Align = Callable[[Array, Array], Array]
@@ -48,7 +47,10 @@ class PairFolder:
 
     def __init__(self, folder: Path, align: Align = lambda golden, _: golden) -> None:
         self._folder, self._align = folder, align
-        self._found, self._golden = _pictures(folder / "found"), _pictures(folder / "golden")
+        self._found, self._golden = (
+            pictures_by_stem(folder / "found"),
+            pictures_by_stem(folder / "golden"),
+        )
         if not self._found:
             raise BadInput(f"{folder}: no pictures in found/; see `aoi train siamese --help`")
         if lonely := self._found.keys() - self._golden.keys():
@@ -56,7 +58,7 @@ class PairFolder:
         self._masks = defaultdict[str, list[tuple[str, Path]]](list)
         named = sorted(path for path in (folder / "masks").glob("[!.]*") if path.is_dir())
         for kind, place in [(UNNAMED, folder / "masks"), *((path.name, path) for path in named)]:
-            for name, path in _pictures(place).items():
+            for name, path in pictures_by_stem(place).items():
                 self._masks[name].append((kind, path))
         table = folder / "boxes.csv"
         self._boxes = read_boxes(table, self._found) if table.exists() else {}
@@ -95,20 +97,10 @@ class PairFolder:
         return Pair(name, golden, found, tuple(labels))
 
 
-def _pictures(folder: Path) -> dict[str, Path]:
-    pictures: dict[str, Path] = {}
-    for path in sorted(folder.glob("[!.]*")):
-        if path.suffix.lower() in _SUFFIXES and pictures.setdefault(path.stem, path) != path:
-            raise BadInput(f"{path}: {pictures[path.stem].name} has the same name; keep one")
-    return pictures
-
-
 def _mask_labels(kind: str, path: Path, picture: Box) -> list[Label]:
-    levels = np.atleast_3d(read_pixels(path)).max(axis=2)
-    if Box.of(levels) != picture:
+    mask = read_mask(path)
+    if Box.of(mask) != picture:
         raise BadInput(f"{path}: its size is not that of its found picture")
-    # JPEG leaves faint ripples round a mask.
-    mask = levels > (levels.max() // 2 if path.suffix.lower() in (".jpg", ".jpeg") else 0)
     near = cv2.dilate(mask.astype(np.uint8), np.ones((_GAP_PX, _GAP_PX), np.uint8))
     _, pieces, stats, _ = cv2.connectedComponentsWithStats(near)
     labels = []

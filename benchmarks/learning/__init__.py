@@ -1,0 +1,1 @@
+"""The models that learn on the line, each beside its baselines."""

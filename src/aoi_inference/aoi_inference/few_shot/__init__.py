@@ -1,0 +1,1 @@
+"""Segments a kind of defect from a few masks."""

@@ -1,0 +1,1 @@
+"""Names defects, and learns more classes without forgetting."""

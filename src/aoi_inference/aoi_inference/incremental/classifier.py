@@ -1,0 +1,85 @@
+"""What a classifier knows, and how it names crops."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from aoi_core.geometry import Array
+from aoi_core.results import UNKNOWN
+from aoi_inference.incremental.crops import Crop
+from aoi_inference.incremental.embedding import Embedder
+from aoi_inference.incremental.memory import Kept
+from aoi_inference.incremental.statistics import Discriminant, Statistics
+from aoi_inference.open_set.novelty import Judge
+from aoi_inference.resnet import Weights
+
+
+@dataclass(frozen=True)
+class View:
+    """Of crops alone, or paired with their golden crops."""
+
+    statistics: Statistics
+    discriminant: Discriminant
+    judge: Judge
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    weights: Weights
+    classes: tuple[str, ...] = ()
+    views: tuple[View, ...] = ()
+    """Alone, and then paired if any class came with golden crops."""
+    memory: tuple[Kept, ...] = ()
+    revision: str = ""
+
+    def novelty(self, vectors: Array, paired: Array) -> Array:
+        """A crop is unknown above 0."""
+        scores = np.empty(len(vectors))
+        for number, view in enumerate(self.views):
+            own = vectors[paired == number]
+            scores[paired == number] = view.judge.novelty(own, view.discriminant.distances(own))
+        return scores
+
+
+class Nearest(NamedTuple):
+    classes: list[str]
+    vectors: Array
+    paired: Array
+    """Whether the golden crop was used."""
+
+
+class Name(NamedTuple):
+    nearest: str
+    novelty: float
+
+    @property
+    def kind(self) -> str:
+        return self.nearest if self.novelty <= 0 else UNKNOWN
+
+
+class Classifier:
+    def __init__(self, knowledge: Knowledge, *, threads: int = 0) -> None:
+        self.knowledge, self.embed = knowledge, Embedder(knowledge.weights, threads=threads)
+
+    def nearest(self, crops: Sequence[Crop]) -> Nearest:
+        """A golden crop has no say against a class that was taught without any."""
+        alone, *with_golden = self.knowledge.views
+        vectors = self.embed(crops, paired=False).mean(axis=1)
+        labels, paired = (
+            alone.discriminant.distances(vectors).argmin(axis=1),
+            np.zeros(len(crops), bool),
+        )
+        for view in with_golden:
+            paired = (view.statistics.counts[labels] > 0) & [c.golden is not None for c in crops]
+            if chosen := [crop for crop, is_paired in zip(crops, paired, strict=True) if is_paired]:
+                vectors[paired] = self.embed(chosen, paired=True).mean(axis=1)
+                labels[paired] = view.discriminant.distances(vectors[paired]).argmin(axis=1)
+        return Nearest([self.knowledge.classes[label] for label in labels], vectors, paired)
+
+    def name(self, crops: Sequence[Crop]) -> list[Name]:
+        if not crops:
+            return []
+        classes, vectors, paired = self.nearest(crops)
+        return list(map(Name, classes, self.knowledge.novelty(vectors, paired).tolist()))

@@ -1,0 +1,1 @@
+"""Tells a defect of no known class, and groups such ones."""
