@@ -101,6 +101,6 @@ def with_stains(image, count, *, seed, within, strength=0.8):
         boxes.append(Box.around(corners))
         free[boxes[-1].grown(90).slices_in(Box.of(free))] = 0
     rim = cv2.distanceTransform(mask, cv2.DIST_L2, 3) < 5
-    colour = np.where(rim[..., None], (170, 60, 200), (90, 40, 130))
-    share = strength * cv2.GaussianBlur(mask.astype("f4"), (0, 0), 0.8)[..., None]
+    colour = np.array((170, 60, 200))
+    share = strength * blurred(np.where(rim, 1, 0.3) * mask, 0.8)[..., None]
     return (image + share * (colour - image)).round().astype(np.uint8), mask > 0, boxes

@@ -11,8 +11,9 @@ from aoi_inference.incremental.statistics import Discriminant, Statistics
 from aoi_inference.open_set.novelty import Judge
 from aoi_inference.open_set.transport import learn_outliers
 
-ACCEPTED, FAMILIAR = 0.95, 0.75
-"""Shares of the held-out crops: that are named, and that an unlabelled one must be among."""
+ACCEPTED, FAMILIAR = 0.9, 0.75
+"""Shares of the held-out crops: that are named, and that an unlabelled one must be among.
+More pass once the held-out crops have joined the stored ones."""
 LEAST_SPREAD, OWN_OFFSET = 0.3, 0.7
 MIN_UNLABELLED = 8
 

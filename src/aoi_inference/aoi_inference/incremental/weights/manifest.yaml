@@ -23,4 +23,4 @@ scores:
   side_standing: [20, 20]
   tombstone: [20, 20]
   wrong_part: [19, 20]
-files_digest: 44553d3af986
+files_digest: a3f3e37d1dd6
