@@ -96,7 +96,7 @@ def tallies(folder: Path, seeds: int) -> Iterator[Tally]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=10, help="scans of each unedited photo")
+    parser.add_argument("--seeds", type=int, default=3, help="scans of each unedited photo")
     seeds = parser.parse_args().seeds
     print(
         "| Board | Defects found | Defective boards failed | Good boards passed "
