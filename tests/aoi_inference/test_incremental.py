@@ -12,8 +12,9 @@ from aoi_core.errors import BadInput, NotReady
 from aoi_core.images import pictures_in, write_image
 from aoi_core.revisions import learning_alone
 from aoi_core.ros.calls import wait_until
-from aoi_inference.incremental.classifier import Classifier
+from aoi_inference.incremental.classifier import Classifier, Knowledge
 from aoi_inference.incremental.crops import read_classes
+from aoi_inference.incremental.learning import learn, sorted_out
 from aoi_inference.incremental.memory import Kept, herded
 from aoi_inference.incremental.release import ClassLesson, check_nothing_lost, next_classifier
 from aoi_inference.incremental.revisions import SHIPPED, WEIGHTS, read_manifest
@@ -164,6 +165,22 @@ def test_a_killed_run_leaves_the_model_whole_and_free(tmp_path):
         process.kill()
     with learning_alone(model):
         assert sorted(model.rglob("*")) == before and load_knowledge(model / "0001").classes
+
+
+def test_crops_given_again_count_once_and_one_golden_crop_changes_no_name(shipped, rendered):
+    crops = read_classes([rendered / "bridge", rendered / "scratch"])
+    alone = {
+        name: [replace(crop, golden=None) for crop in each[1:]] for name, each in crops.items()
+    }
+    first = learn(Knowledge(shipped.weights), alone, is_trained=True)
+    assert sorted_out(first, alone)[1:] == ([], [])
+    second = learn(first, {"bridge": crops["bridge"][:1]}, is_trained=True)
+    assert not Classifier(second).nearest(crops["bridge"]).paired.any()
+    third = learn(second, crops, is_trained=True)
+    assert Classifier(third).nearest(crops["bridge"]).paired.all()
+    assert [k for k in third.memory if k.role == "held_out"] == [
+        k for k in first.memory if k.role == "held_out"
+    ]
 
 
 def test_a_damaged_revision_is_refused(tmp_path):

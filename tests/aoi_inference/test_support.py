@@ -67,7 +67,17 @@ def test_masks_as_editors_save_them(support):
     path, indexed = support / "masks" / "0.png", Image.fromarray(MASK.astype("u1"))
     indexed.putpalette([0, 0, 0, 128, 0, 0])
     soft = cv2.GaussianBlur(MASK.astype("u1") * 255, (0, 0), 2)
-    for picture in (Image.fromarray(MASK), Image.fromarray(MASK.astype("u1")), indexed, soft):
+    on_white = indexed.copy()
+    on_white.putpalette([255, 255, 255, 128, 0, 0])
+    clear = Image.fromarray(np.dstack([0 * PICTURE, MASK * np.uint8(255)]))
+    for picture in (
+        on_white,
+        clear,
+        Image.fromarray(MASK),
+        Image.fromarray(MASK.astype("u1")),
+        indexed,
+        soft,
+    ):
         picture.save(path) if picture is not soft else write_image(path, soft)
         assert (read_support(support)[0].mask != MASK).sum() <= 12 * (picture is soft)
 
@@ -104,6 +114,8 @@ def test_a_useless_mask_is_named(tmp_path, mask, message):
         (labelme(), "has no mask"),
         (coco([]), "no segmentation"),
         (coco({"size": [60, 90], "counts": [5, 10**9]}), "malformed"),
+        (coco({"size": [60, 90], "counts": [100, 50]}), "do not add up"),
+        (labelme({"label": "chip", "points": CORNERS}, width=float("inf")), "not a valid"),
         (coco({"size": [9000, 9000], "counts": RUNS}), "size is not 90x60"),
     ],
 )

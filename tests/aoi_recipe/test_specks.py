@@ -17,6 +17,7 @@ from aoi_recipe.view import View
         (Region.PAD, 0, [(40, 43)], (0.5, 0.5)),
         (Region.LEGEND, 20, [(40, 43)], (0.5, 1.5)),
         (Region.MASK, 0, [(40, 43)], (1.5, 1.5)),
+        (Region.PAD, 20, [(77, 78)], (1.5, 1.5)),
         (Region.PAD, 20, [(40, 60)], (1.5, 1.5)),
         (Region.PAD, 20, [(40, 42), (52, 54)], (1.5, 1.5)),
     ],
@@ -28,7 +29,7 @@ def test_only_a_lone_speck_on_a_restless_place_counts_less(
     recipe.regions[:] = region
     for start, end in lines:
         cv2.line(marks, (start, 50), (end, 50), 1.5, 2)
-    view = View(box, box, *[None] * 5, 0, np.eye(3))
+    view = View(box, box.grown(-20), *[None] * 5, 0, np.eye(3))
     reference = Reference(view, np.full((100, 100, 3), spread), [], [])
     evidence = with_specks_weakened(Evidence(marks, marks, None, None, None), reference, recipe)
     assert (evidence.network.max(), evidence.outright.max()) == wanted

@@ -15,8 +15,6 @@ from aoi_recipe.view import View
 
 SUSPICION = 0.8
 """The screen's. What stays within the taught boards' own variation is not looked at."""
-LEAST_SHARE, LEAST_PEAK = 0.15, 0.4
-"""Of a typical taught defect's area, and of its log-odds."""
 LOG_ODDS_A_UNIT = 8
 """Of evidence."""
 BLOCK_PX, CONTEXT_PX, REACH_PX = 768, 64, 25
@@ -42,8 +40,7 @@ class ClassCalls:
             calls = [
                 Defect(spot.box.moved(*view.region[:2]), score_of(spot.peak), about.name)
                 for spot in spots
-                if len(spot.points) >= LEAST_SHARE * about.area_px
-                and LOG_ODDS_A_UNIT * (spot.peak - 1) >= LEAST_PEAK * about.peak
+                if about.is_enough(len(spot.points), LOG_ODDS_A_UNIT * (spot.peak - 1))
                 and suspect[spot.points[:, 1], spot.points[:, 0]].any()
             ]
             calls = with_crops(calls, view.region, view.golden, view.found, mask)

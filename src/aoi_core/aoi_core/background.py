@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import tempfile
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -21,7 +22,8 @@ def in_background(
     """`work` takes a `progress`. Its errors are raised here, and one of `check` kills it."""
     context, deadline = multiprocessing.get_context("spawn"), Deadline(timeout_s)
     heard, told = context.Pipe(duplex=False)
-    process = context.Process(target=_work, args=(work, told), daemon=True)
+    scratch = tempfile.TemporaryDirectory(prefix="aoi-learning-")
+    process = context.Process(target=_work, args=(work, told, scratch.name), daemon=True)
     process.start()
     told.close()
     try:
@@ -41,9 +43,11 @@ def in_background(
         process.kill()
         process.join()
         heard.close()
+        scratch.cleanup()
 
 
-def _work(work: Callable[..., Any], told: Connection) -> None:
+def _work(work: Callable[..., Any], told: Connection, scratch: str) -> None:
+    tempfile.tempdir = scratch
     os.environ["OMP_NUM_THREADS"] = str(max(1, len(os.sched_getaffinity(0)) // 2))
     os.nice(5)
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -44,6 +44,15 @@ def pictures_by_stem(folder: Path) -> dict[str, Path]:
 def read_mask(path: Path) -> Array:
     """Whatever is not zero; but JPEG and a soft brush leave a fringe, which is cut at half."""
     levels = np.atleast_3d(read_pixels(path)).max(axis=2)
+    with _reading(path), PillowImage.open(path) as file:
+        # It may be painted on a clear layer, or on a palette's first colour.
+        if (
+            file.has_transparency_data
+            and (alpha := np.array(file.convert("RGBA"))[..., 3]).min() == 0
+        ):
+            levels = alpha
+        elif file.mode == "P" and levels.all():
+            levels = np.array(file)
     is_soft = path.suffix.lower() in (".jpg", ".jpeg") or (
         levels.max() > 127 and np.count_nonzero(np.bincount(levels.ravel())) > 16
     )
@@ -53,9 +62,13 @@ def read_mask(path: Path) -> Array:
 def read_image(path: Path, min_side_px: int = MIN_SIDE_PX) -> Array:
     """Read a file of any common depth and channel count as upright 8-bit RGB."""
     pixels = read_pixels(path, min_side_px)
+    return as_eight_bit_rgb(pixels, int(pixels.max()) if pixels.dtype == np.uint16 else 255)
+
+
+def as_eight_bit_rgb(pixels: Array, brightest: int) -> Array:
     if pixels.dtype == np.uint16:
         # Cameras store 10, 12 or 14 bits in 16 without scaling them.
-        full_scale = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if pixels.max() < 2**bits)
+        full_scale = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
         pixels = cv2.convertScaleAbs(pixels, alpha=255 / full_scale)
     return pixels if pixels.ndim == 3 else cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB)
 

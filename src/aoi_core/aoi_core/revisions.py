@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,11 +38,15 @@ def numbered(folder: Path, number: int | None, *, default: int = -1) -> Path:
     return named
 
 
-def going_back(folder: Path, to: int | None, last_change: str) -> tuple[Path, str]:
+def going_back(folder: Path, to: int | None, change_of: Callable[[Path], str]) -> tuple[Path, str]:
     """The revision to restore, by default one step further back, and the change that says so."""
-    if to is None and (restored := re.fullmatch(r"goes back to (\d+)", last_change)):
-        to = int(restored[1]) - 1
-    earlier = numbered(folder, to, default=-2)
+    if to is None:
+        original = numbered(folder, None)
+        while restored := re.fullmatch(r"goes back to (\d+)", change_of(original)):
+            original = numbered(folder, int(restored[1]))
+        if not (to := int(original.name) - 1):
+            raise BadInput(f"{folder}: it is as in its first revision, so there is no way back")
+    earlier = numbered(folder, to)
     return earlier, f"goes back to {int(earlier.name)}"
 
 

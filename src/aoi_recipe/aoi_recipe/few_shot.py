@@ -14,7 +14,14 @@ from aoi_core.results import check_class_name
 from aoi_core.revisions import learning_alone
 from aoi_inference.few_shot.support import Example, read_support
 from aoi_inference.few_shot.taught import About, TaughtClass, TaughtClasses
-from aoi_recipe.store import check_writable, current_revision, load_recipe, revision_id, save_recipe
+from aoi_recipe.store import (
+    check_writable,
+    current_revision,
+    load_recipe,
+    read_manifest,
+    revision_id,
+    save_recipe,
+)
 
 MAX_CLASSES, MAX_EXAMPLES = 16, 100
 SURROUNDINGS_PX, FOUND_SHARE = 96, 0.2
@@ -73,7 +80,7 @@ def add_class(
         about = About(
             name=same.about.name if same else name,
             scale=learner.scale,
-            area_px=learner.area_px,
+            area_px=min(learner.area_px, same.about.area_px if same else np.inf),
             peak=learner.peak,
             seed=lesson.seed,
             pictures=pictures,
@@ -82,6 +89,8 @@ def add_class(
         progress("Checking what it finds", 0)
         classes = _released(old, TaughtClass(about, learner.weights, examples))
         # The recipe may have been changed in other ways meanwhile.
+        if read_manifest(current_revision(folder)).classes != tuple(c.about for c in old.classes):
+            raise BadInput(f"{folder}: its classes were changed meanwhile; learn {name} again")
         changed = replace(load_recipe(folder), classes=classes, change=f"learns {about.name}")
         return save_recipe(changed, folder)
 
@@ -110,7 +119,8 @@ def _found(classes: TaughtClasses) -> dict[str, list[bool]]:
             assert finder
             likeliest, log_odds = finder(example.image, example.mask)
             hits = ((likeliest == number) & (log_odds > 0))[example.mask]
-            found[each.about.name].append(bool(hits.mean() >= FOUND_SHARE))
+            is_called = each.about.is_enough(hits.sum(), log_odds[example.mask].max())
+            found[each.about.name].append(bool(is_called and hits.mean() >= FOUND_SHARE))
     return found
 
 

@@ -27,9 +27,14 @@ def with_specks_weakened(evidence: Evidence, reference: Reference, recipe: Recip
     if not marked.any():
         return evidence
     network, outright, tops = evidence.network.copy(), evidence.outright.copy(), _tops(reference)
+    inside = reference.view.core.within(reference.view.region).grown(-1)
     reach = cv2.dilate(marked, np.ones((GAP_PX + 1, GAP_PX + 1), np.uint8))
     for x, y, width, height, _ in cv2.connectedComponentsWithStats(reach)[2].tolist()[1:]:
-        near = Box(x, y, x + width, y + height).grown(-2).slices
+        around = Box(x, y, x + width, y + height)
+        near, own = around.grown(-2).slices, around.grown(-GAP_PX // 2)
+        # What reaches a seam may go on beyond it.
+        if own.intersection(inside) != own:
+            continue
         if (max(width, height) - GAP_PX) * recipe.um_per_px >= SPECK_UM or tops[near].any():
             continue
         regions = recipe.regions[reference.view.region.slices][near]

@@ -26,6 +26,9 @@ def learn(
         list[Path] | None,
         typer.Option(metavar="CLASS_DIR", help="Judged crops that no revision may lose."),
     ] = None,
+    withdraw_confirmed: Annotated[
+        bool, typer.Option("--withdraw-confirmed", help="Drop the confirmed crops so far.")
+    ] = False,
     from_shipped: Annotated[
         bool, typer.Option("--from-shipped", help="Begin a new one with the shipped classes.")
     ] = False,
@@ -42,7 +45,9 @@ def learn(
         pool = crop_files(unlabelled) if unlabelled else []
         if unlabelled and not pool:
             output.say(f"{unlabelled} has no pictures, so nothing is learned from it.")
-        lesson = ClassLesson(classes or [], pool, confirmed or [], from_shipped, backbone, seed)
+        lesson = ClassLesson(
+            classes or [], pool, confirmed or [], from_shipped, backbone, seed, withdraw_confirmed
+        )
         revision = next_classifier(model, lesson, progress=output.share, say=output.say)
         output.table(
             {"class": name, "right": right, "checked": checked}

@@ -64,9 +64,9 @@ def rollback(
     """Make an earlier revision current again; by default, one step further back."""
     from dataclasses import replace
 
-    from aoi_recipe.store import load_recipe, read_manifest, revisions_of
+    from aoi_recipe.store import load_recipe, read_manifest
 
-    earlier, change = going_back(recipe, to, read_manifest(revisions_of(recipe)[-1]).change)
+    earlier, change = going_back(recipe, to, lambda each: read_manifest(each).change)
     _save(replace(load_recipe(earlier), change=change), recipe, as_json)
 
 

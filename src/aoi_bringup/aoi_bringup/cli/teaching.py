@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,12 +57,10 @@ def teach(
     as_json: JsonOption = False,
 ) -> None:
     """Make a recipe, or its next revision, from good boards."""
-    from dataclasses import replace
-
     from aoi_core.revisions import newest_revision
     from aoi_inference.siamese.model import SiameseModel
     from aoi_recipe import teaching
-    from aoi_recipe.store import check_writable, load_taught, read_manifest, save_recipe
+    from aoi_recipe.store import check_writable, read_manifest, save_recipe
 
     check_writable(recipe)
     if bool(cell) != bool(size_mm) or (boards is not None and (images or not cell)):
@@ -93,13 +92,34 @@ def teach(
             lesson = replace(lesson, um_per_px=scale)
         taught = teaching.teach(paths, lesson, teaching.Listener(output.say, output.counter))
         if earlier := newest_revision(recipe):
-            taught = replace(taught, classes=load_taught(earlier))
+            taught = _with_classes_of(earlier, taught, output)
         _describe(taught, save_recipe(taught, recipe), output)
         if earlier and read_manifest(earlier).change != taught.change:
             output.say(
                 f"What was ignored, accepted or set by hand in {earlier} is not carried over; "
                 "`aoi recipe diff` lists it."
             )
+
+
+def _with_classes_of(earlier: Path, taught: "Recipe", output: Output) -> "Recipe":
+    from aoi_recipe.store import load_recipe, read_manifest
+
+    try:
+        if not read_manifest(earlier).classes:
+            return taught
+        old = load_recipe(earlier)
+        scales = old.um_per_px, taught.um_per_px
+        ratio = (
+            scales[0] / scales[1]
+            if scales[0] and scales[1]
+            else taught.board.width / old.board.width
+        )
+        if taught.is_loose or not 0.75 < ratio < 1.33:
+            raise BadInput("these pictures have another scale, or match too little")
+    except BadInput as error:
+        output.say(f"Classes learned from masks are not carried over: {error}")
+        return taught
+    return replace(taught, classes=old.classes)
 
 
 def _mark_hint(text: str) -> "MarkHint":

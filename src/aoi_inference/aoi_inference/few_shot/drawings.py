@@ -23,6 +23,7 @@ Size = tuple[int, int]
 
 class _Shape(NamedTuple):
     picture: str
+    file: str
     size: Size | None
     """That the file declares for the picture."""
     label: str
@@ -41,8 +42,10 @@ def read_drawings(
     if shapes and (label.casefold() not in labels if label else len(labels) > 1):
         names = ", ".join(sorted(labels.values()))
         raise BadInput(f"{folder}: its shapes are of {names}; choose one with --label")
-    masks: dict[str, tuple[Path, Array]] = {}
+    masks, names_of = dict[str, tuple[Path, Array]](), dict[str, str]()
     for path, shape in shapes:
+        if (first := names_of.setdefault(shape.picture, shape.file)) != shape.file:
+            raise BadInput(f"{path}: {first} and {shape.file} have one name; keep one's shapes")
         size = sizes[shape.picture]
         if shape.size not in (None, size):
             raise BadInput(
@@ -63,10 +66,19 @@ def _read(path: Path) -> list[_Shape]:
         raise BadInput(f"{path}: over the limit of {MAX_BYTES // 10**6} MB")
     try:
         document = json.loads(path.read_bytes())
+        if not isinstance(document, dict):
+            return []
         if "shapes" in document:
             return list(_labelme(document, path.stem))
-        return list(_coco(document)) if "annotations" in document else []
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        return list(_coco(document)) if {"annotations", "categories"} <= document.keys() else []
+    except (
+        ValueError,
+        TypeError,
+        KeyError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         raise BadInput(f"{path}: not a valid COCO or LabelMe file ({error!r})") from None
 
 
@@ -77,7 +89,9 @@ def _declared(width: Any, height: Any) -> Size | None:
 def _labelme(document: Any, picture: str) -> Iterator[_Shape]:
     size = _declared(document.get("imageWidth"), document.get("imageHeight"))
     for shape in document["shapes"]:
-        yield _Shape(picture, size, str(shape["label"]).strip(), partial(_labelme_mask, shape))
+        yield _Shape(
+            picture, picture, size, str(shape["label"]).strip(), partial(_labelme_mask, shape)
+        )
 
 
 def _labelme_mask(shape: Any, size: Size) -> Array:
@@ -115,6 +129,7 @@ def _coco(document: Any) -> Iterator[_Shape]:
         picture = pictures[each["image_id"]]
         yield _Shape(
             PureWindowsPath(picture["file_name"]).stem,
+            picture["file_name"],
             _declared(picture.get("width"), picture.get("height")),
             names[each["category_id"]],
             partial(_coco_mask, each),
@@ -129,13 +144,14 @@ def _coco_mask(annotation: Any, size: Size) -> Array:
         raise ValueError("it has a box but no segmentation")
     if isinstance(drawn, list):
         polygons = [np.ravel(_points(polygon)).tolist() for polygon in drawn]
-        if min(map(len, polygons)) < 6:
-            raise ValueError("a polygon has fewer than three points")
+        if not (polygons := [polygon for polygon in polygons if len(polygon) >= 6]):
+            raise ValueError("its polygons have fewer than three points")
         return coco.decode(coco.frPyObjects(polygons, height, width)).max(axis=2) > 0
     if Box(0, 0, *drawn["size"][::-1]).size != size:
         raise ValueError(f"its size is not {width}x{height} px")
-    if isinstance(drawn["counts"], list):
+    if isinstance(runs := drawn["counts"], list):
         drawn = coco.frPyObjects(drawn, height, width)
-    if coco.area(drawn) > width * height:
-        raise ValueError("its runs are longer than the picture")
-    return coco.decode(drawn) > 0
+    mask = coco.decode(drawn) > 0
+    if sum(runs) != mask.size if isinstance(runs, list) else coco.area(drawn) != mask.sum():
+        raise ValueError("its runs do not add up to the picture")
+    return mask

@@ -36,6 +36,10 @@ class About(Schema):
     found: tuple[int, int]
     """So many of so many examples."""
 
+    def is_enough(self, area_px: int, log_odds: float) -> bool:
+        """For a call, beside the typical taught defect."""
+        return area_px >= 0.15 * self.area_px and log_odds >= 0.4 * self.peak
+
 
 @dataclass(frozen=True)
 class TaughtClass:

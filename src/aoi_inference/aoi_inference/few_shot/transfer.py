@@ -48,7 +48,8 @@ def load_network(
     """`model` is a shipped one's backbone, or a folder."""
     folder = SHIPPED / model if model in BACKBONES else Path(model)
     if not folder.is_dir():
-        raise BadInput(f"{model}: not a model's folder, nor {' or '.join(BACKBONES)}")
+        shipped = " or ".join(path.name for path in sorted(SHIPPED.iterdir()))
+        raise BadInput(f"{model}: not {shipped}, nor a folder made by `aoi train few-shot`")
     manifest = read_versioned(TransferManifest, folder / MANIFEST, format_version=1)
     if digest([folder / WEIGHTS]) != manifest.weights_digest:
         raise BadInput(f"{folder}: {WEIGHTS} does not match {MANIFEST}; copy the model again")

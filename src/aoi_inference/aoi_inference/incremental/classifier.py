@@ -1,7 +1,7 @@
 """What a classifier knows, and how it names crops."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from aoi_inference.incremental.memory import Kept
 from aoi_inference.incremental.statistics import Discriminant, Statistics
 from aoi_inference.open_set.novelty import Judge
 from aoi_inference.resnet import Weights
+
+ENOUGH_PAIRS = 4
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,8 @@ class Knowledge:
     """Alone, and then paired if any class came with golden crops."""
     memory: tuple[Kept, ...] = ()
     revision: str = ""
+    seen: Mapping[int, tuple[int, bool]] = field(default_factory=dict)
+    """By digest, the label of every crop ever given, and whether it had a golden crop."""
 
     def novelty(self, vectors: Array, paired: Array) -> Array:
         """A crop is unknown above 0."""
@@ -64,7 +68,7 @@ class Classifier:
         self.knowledge, self.embed = knowledge, Embedder(knowledge.weights, threads=threads)
 
     def nearest(self, crops: Sequence[Crop]) -> Nearest:
-        """A golden crop has no say against a class that was taught without any."""
+        """A golden crop has no say against a class that was taught with hardly any."""
         alone, *with_golden = self.knowledge.views
         vectors = self.embed(crops, paired=False).mean(axis=1)
         labels, paired = (
@@ -72,8 +76,9 @@ class Classifier:
             np.zeros(len(crops), bool),
         )
         for view in with_golden:
-            paired = (view.statistics.counts[labels] > 0) & [c.golden is not None for c in crops]
-            if chosen := [crop for crop, is_paired in zip(crops, paired, strict=True) if is_paired]:
+            is_paired = view.statistics.counts >= np.minimum(alone.statistics.counts, ENOUGH_PAIRS)
+            paired = is_paired[labels] & [c.golden is not None for c in crops]
+            if chosen := [crops[n] for n in np.flatnonzero(paired).tolist()]:
                 vectors[paired] = self.embed(chosen, paired=True).mean(axis=1)
                 labels[paired] = view.discriminant.distances(vectors[paired]).argmin(axis=1)
         return Nearest([self.knowledge.classes[label] for label in labels], vectors, paired)

@@ -9,7 +9,7 @@ import cv2
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
-from aoi_core.images import decode_image, pictures_in, read_image
+from aoi_core.images import as_eight_bit_rgb, decode_image, pictures_in, read_pixels
 from aoi_core.results import check_class_name
 
 SIDE_PX, MIN_SIDE_PX = 64, 8
@@ -24,7 +24,7 @@ class Crop:
 
     found: Array
     golden: Array | None
-    digest: bytes
+    digest: int
     """Of the found picture as it was first read."""
     source: str
 
@@ -33,7 +33,8 @@ class Crop:
         if golden is not None and golden.shape != found.shape:
             raise BadInput(f"{source or 'a crop'}: its golden crop has another size")
         found, golden = _squared(found), None if golden is None else _squared(golden)
-        return cls(found, golden, hashlib.sha256(found.tobytes()).digest(), source)
+        digest = int.from_bytes(hashlib.sha256(found.tobytes()).digest()[:7])
+        return cls(found, golden, digest, source)
 
     @classmethod
     def from_files(cls, found: bytes, golden: bytes) -> "Crop":
@@ -46,9 +47,12 @@ def _squared(picture: Array) -> Array:
 
 
 def read_crop(path: Path) -> Crop:
-    found, beside = read_image(path, MIN_SIDE_PX), path.parent / GOLDEN / path.name
-    golden = read_image(beside, MIN_SIDE_PX) if beside.exists() else None
-    return Crop.of(found, golden, str(path))
+    files = [path, *filter(Path.exists, [path.parent / GOLDEN / path.name])]
+    pair = [read_pixels(file, MIN_SIDE_PX) for file in files]
+    # Both have the same gain.
+    brightest = max(int(pixels.max()) for pixels in pair)
+    found, *golden = (as_eight_bit_rgb(pixels, brightest) for pixels in pair)
+    return Crop.of(found, golden[0] if golden else None, str(path))
 
 
 def crop_files(folder: Path) -> list[Path]:
@@ -67,7 +71,7 @@ def read_classes(
     if sum(map(len, files)) > MAX_CROPS:
         raise BadInput(f"the classes have over {MAX_CROPS} pictures; learn them a few at a time")
     classes, spellings = dict[str, list[Crop]](), dict[str, str]()
-    seen: dict[bytes, tuple[str, Crop]] = {}
+    seen: dict[int, tuple[str, Crop]] = {}
     for folder, paths in zip(folders, files, strict=True):
         name = check_class_name(folder.resolve().name if folder.name in ("", "..") else folder.name)
         if not paths:

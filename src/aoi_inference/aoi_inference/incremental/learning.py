@@ -39,25 +39,34 @@ def sorted_out(
     old: Knowledge, classes: Mapping[str, Sequence[Crop]]
 ) -> tuple[tuple[str, ...], list[Kept], list[Kept]]:
     """All class names, the crops to learn from, and those to hold out."""
-    names, kept = list(old.classes), {each.crop.digest: each for each in old.memory}
-    used = {each.crop.digest for each in old.memory if each.role != "confirmed"}
-    fresh, held_out = list[Kept](), list[Kept]()
+    names, fresh, held_out = list(old.classes), list[Kept](), list[Kept]()
+    labels = {digest: label for digest, (label, _) in old.seen.items()}
+    labels |= {each.crop.digest: each.label for each in old.memory}
+    checks = {each.crop.digest for each in old.memory if each.role == "held_out"}
     for name, crops in classes.items():
         if name.casefold() not in (known := [each.casefold() for each in names]):
             names.append(name)
         label = [*known, name.casefold()].index(name.casefold())
-        for crop in (c for c in crops if c.digest in kept and kept[c.digest].label != label):
+        for crop in (crop for crop in crops if labels.get(crop.digest, label) != label):
             raise BadInput(
-                f"{crop.source}: the model has this picture as {names[kept[crop.digest].label]}, "
+                f"{crop.source}: the model has this picture as {names[labels[crop.digest]]}, "
                 f"so it would have two labels; remove it from {name}"
             )
-        crops = [crop for crop in crops if crop.digest not in used]
-        if label >= len(old.classes) and len(crops) < 2:
-            raise BadInput(f"the class {name} has only one picture; give two or more, better five")
+        new = [crop for crop in crops if crop.digest not in old.seen]
+        if label >= len(old.classes) and len(new) < 2:
+            raise BadInput(
+                f"the class {name} has only one picture, or copies of one; give two, better five"
+            )
         room = HELD_OUT - sum(k.label == label and k.role == "held_out" for k in old.memory)
-        aside = held_out_of(crops, room)
+        aside = held_out_of(new, room)
         held_out += [Kept(crop, label, "held_out") for crop in aside]
-        fresh += [Kept(crop, label, "exemplar") for crop in crops if crop not in aside]
+        now_paired = (
+            crop
+            for crop in crops
+            if crop.golden is not None and old.seen.get(crop.digest) == (label, False)
+            if crop.digest not in checks
+        )
+        fresh += [Kept(c, label, "exemplar") for c in (*new, *now_paired) if c not in aside]
     if len(names) > MAX_CLASSES:
         raise BadInput(f"a classifier has at most {MAX_CLASSES} classes")
     return tuple(names), fresh, held_out
@@ -84,7 +93,8 @@ def learn(
         statistics, exemplars = lesson.sum_up(weights)
     memory = (*exemplars, *(each for each in old.memory if each.role != "exemplar"), *held_out)
     progress("Setting what is unknown", 0)
-    new = Knowledge(weights, names, (), memory)
+    seen = {k.crop.digest: (k.label, k.crop.golden is not None) for k in (*fresh, *held_out)}
+    new = Knowledge(weights, names, (), memory, seen={**old.seen, **seen})
     return replace(new, views=_views(new, statistics, unlabelled, rng))
 
 
@@ -171,11 +181,11 @@ def _views(
     rng: np.random.Generator,
 ) -> tuple[View, ...]:
     embed, views = Embedder(new.weights, threads=torch.get_num_threads()), []
-    known = {each.crop.digest for each in new.memory}
+    known = {*new.seen, *(each.crop.digest for each in new.memory)}
     pool = [crop for crop in unlabelled if crop.digest not in known]
     pool = [pool[n] for n in np.sort(rng.permutation(len(pool))[:MAX_UNLABELLED])]
     for paired, each in enumerate(statistics):
-        shown = [k for k in new.memory if k.role != "confirmed" and each.counts[k.label]]
+        shown = [k for k in new.memory if each.counts[k.label]]
         shown = [k for k in shown if not paired or k.crop.golden is not None]
         if not shown:
             break
@@ -184,7 +194,7 @@ def _views(
         labelled = Labelled(
             vectors[: len(shown)],
             np.array([k.label for k in shown]),
-            np.array([k.role == "held_out" for k in shown]),
+            np.array([k.role != "exemplar" for k in shown]),
         )
         width = adapted_width(new.weights)
         views.append(View(each, *calibrated(each, labelled, vectors[len(shown) :], width, rng)))

@@ -34,6 +34,7 @@ class ClassLesson:
     """What a folder with no revision begins from; else from the pretrained backbone."""
     backbone: Path | None = None
     seed: int = 0
+    withdraw_confirmed: bool = False
 
 
 def next_classifier(
@@ -54,6 +55,8 @@ def next_classifier(
         current = newest_revision(folder)
         old = load_knowledge(current, with_memory=True) if current else first
         assert old
+        if lesson.withdraw_confirmed:
+            old = replace(old, memory=tuple(k for k in old.memory if k.role != "confirmed"))
         known = _with_confirmed(old, classes, confirmed)
         new = learn(known, classes, unlabelled, seed=lesson.seed, progress=progress)
         progress("Checking what it remembers", 0)
@@ -73,7 +76,7 @@ def _check_writable(folder: Path, lesson: ClassLesson) -> None:
         raise BadInput(f"{folder}: is one revision, which never changes; name the folder above it")
     if not lesson.folders and not (newest_revision(folder) or lesson.from_shipped):
         raise BadInput(f"{folder}: a new classifier needs classes' folders")
-    if not (lesson.folders or lesson.unlabelled or lesson.confirmed):
+    if not (lesson.folders or lesson.unlabelled or lesson.confirmed or lesson.withdraw_confirmed):
         raise BadInput("nothing to learn from; give classes' folders or unlabelled crops")
 
 
@@ -92,7 +95,8 @@ def _with_confirmed(old: Knowledge, classes: Classes, confirmed: Classes) -> Kno
     names = [name.casefold() for name in sorted_out(old, classes)[0]]
     if strange := [name for name in confirmed if name.casefold() not in names]:
         raise BadInput(f"the confirmed class {strange[0]} is not one that the model learns")
-    kept = {each.crop.digest: each.label for each in old.memory}
+    kept = {digest: label for digest, (label, _) in old.seen.items()}
+    kept |= {each.crop.digest: each.label for each in old.memory}
     kept |= {c.digest: names.index(n.casefold()) for n, crops in classes.items() for c in crops}
     more = [
         Kept(c, names.index(n.casefold()), "confirmed") for n, cs in confirmed.items() for c in cs
@@ -141,9 +145,9 @@ def manifest_of(
         c: np.array([name == c for label, name in checks if label == n])
         for n, c in enumerate(new.classes)
     }
-    data = b"".join(
-        name.encode() + crop.digest for name, crops in classes.items() for crop in crops
-    )
+    data = repr(
+        [(name, [crop.digest for crop in crops]) for name, crops in classes.items()]
+    ).encode()
     return Manifest(
         change=f"learns {', '.join(classes) or 'from unlabelled or confirmed crops'}",
         classes=new.classes,

@@ -81,7 +81,7 @@ def copy_revision(source: Path, folder: Path, change: str) -> Path:
 
 
 def roll_back(folder: Path, to: int | None = None) -> Path:
-    last = read_manifest(current_revision(folder))
+    current_revision(folder)
     with learning_alone(folder):
-        earlier, change = going_back(folder, to, last.change)
+        earlier, change = going_back(folder, to, lambda each: read_manifest(each).change)
         return copy_revision(earlier, folder, change)

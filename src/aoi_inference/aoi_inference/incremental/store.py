@@ -38,7 +38,8 @@ def save_knowledge(knowledge: Knowledge, manifest: Manifest, revision: Path) -> 
             [(k.label, _ROLES.index(k.role), k.crop.golden is not None) for k in memory]
         )
     }
-    arrays["digests"] = np.array([list(each.crop.digest) for each in memory], np.uint8)
+    arrays["digests"] = np.array([each.crop.digest for each in memory])
+    arrays["seen"] = np.array([(digest, *about) for digest, about in knowledge.seen.items()])
     for number, view in enumerate(knowledge.views):
         for part in (view.statistics, view.discriminant, view.judge, view.judge.outliers):
             values = vars(part).items() if part else ()
@@ -77,7 +78,9 @@ def load_knowledge(revision: Path, *, with_memory: bool = False) -> Knowledge:
     )
     memory = _memory(revision / MEMORY, arrays["memory"], arrays["digests"]) if with_memory else ()
     weights = load_file(revision / WEIGHTS)
-    return Knowledge(weights, manifest.classes, views, memory, revision_id(revision))
+    rows = arrays["seen"].tolist() if with_memory else ()
+    seen = {digest: (label, bool(had_golden)) for digest, label, had_golden in rows}
+    return Knowledge(weights, manifest.classes, views, memory, revision_id(revision), seen)
 
 
 def _memory(sheet: Path, about: Array, digests: Array) -> tuple[Kept, ...]:
@@ -85,6 +88,6 @@ def _memory(sheet: Path, about: Array, digests: Array) -> tuple[Kept, ...]:
     pairs, memory = rows.swapaxes(1, 2).reshape(-1, 2, SIDE_PX, SIDE_PX, 3), []
     for n, (label, role, has_golden) in enumerate(about.tolist()):
         (found, golden), source = pairs[n], f"crop {n + 1} of {sheet}"
-        crop = Crop(found, golden if has_golden else None, digests[n].tobytes(), source)
+        crop = Crop(found, golden if has_golden else None, int(digests[n]), source)
         memory.append(Kept(crop, label, _ROLES[role]))
     return tuple(memory)

@@ -27,5 +27,5 @@ def collect(folder: Path, crops: Iterable[tuple[bytes, bytes]], limit: int) -> N
                     draft.write_bytes(file)
     names = sorted(path.name for path in folder.glob("*.png") if _OURS.fullmatch(path.name))
     for name in names[:-limit] if limit else ():
-        (folder / name).unlink()
+        (folder / name).unlink(missing_ok=True)
         (folder / GOLDEN / name).unlink(missing_ok=True)

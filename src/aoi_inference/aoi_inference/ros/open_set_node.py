@@ -41,7 +41,10 @@ class OpenSetNode(CellNode[LearningConfig]):
             # One that cannot be read would stop all later learning.
             for pair in files:
                 Crop.from_files(*pair)
-            collect(self.config.unlabelled, files, self.config.max_unlabelled)
+            try:
+                collect(self.config.unlabelled, files, self.config.max_unlabelled)
+            except (OSError, BadInput) as error:
+                self.get_logger().warning(f"the crops were not collected: {error}")
 
 
 @lru_cache(maxsize=2)

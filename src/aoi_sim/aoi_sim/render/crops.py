@@ -1,14 +1,14 @@
 """Writes crops of each assembly defect with their golden crops, as the cell would cut them."""
 
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, product
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from aoi_core.geometry import Array, Box, apply
-from aoi_core.images import blurred, write_image
+from aoi_core.geometry import Array, Box, apply, rotation
+from aoi_core.images import blurred, resampled, write_image
 from aoi_core.results import CROP_MARGIN_PX
 from aoi_sim.optics import leaning
 from aoi_sim.render import surfaces
@@ -17,7 +17,8 @@ from aoi_sim.render.layout import random_design
 from aoi_sim.render.pairs import FIRST_TRAINING_DESIGN, UM_PER_PX
 from aoi_sim.render.parts import Process, can_have
 
-BOARDS, LEAN_PX_PER_MM, STRANGERS = 4, 2.0, 24
+BOARDS, SIZE_PX, LEAN_PX_PER_MM, STRANGERS = 3, (1200, 900), 2.0, 24
+_LOOSE = ("foreign_object", "scratch")
 _OF_THE_BODY = ("missing", "tombstone", "side_standing", "reversed", "wrong_part")
 
 
@@ -37,14 +38,17 @@ def _crops(seed: int) -> Iterator[tuple[str, str, Array, Array]]:
     rng = np.random.default_rng(seed)
     process = Process(play=rng.uniform(0.02, 0.2), roughness=rng.uniform(1, 2), either_way=0.15)
     um_per_px = np.exp(rng.uniform(*np.log(UM_PER_PX)))
-    design = random_design(seed, (18, 14) if um_per_px < 20 else (22, 18), density=1.5)
+    design = random_design(
+        seed, np.multiply(SIZE_PX, um_per_px / 1000).round().tolist(), density=1.3
+    )
     renderer = Renderer(design, um_per_px=um_per_px, process=process)
-    golden = np.mean([renderer.assembled(BOARDS + n).image for n in range(rng.integers(1, 4))], 0)
+    golden = np.mean([renderer.assembled(BOARDS + n).image for n in range(rng.integers(1, 3))], 0)
 
     def room(kind: str) -> int:
         return sum(can_have(placement.package, kind) for placement in design.placements)
 
     kinds = sorted(filter(room, ASSEMBLY_DEFECTS), key=room)
+    kinds = [kind for number, kind in enumerate(kinds) if number < room(kind) or kind in _LOOSE]
     bodies = {
         p.part: Box.around(
             apply(p.board_from_part, np.multiply(p.package.courtyard, [(-1, -1), (1, 1)]))
@@ -60,10 +64,20 @@ def _crops(seed: int) -> Iterator[tuple[str, str, Array, Array]]:
             continue
         lean = rng.uniform(-LEAN_PX_PER_MM, LEAN_PX_PER_MM, 2).astype(np.float32) * (number % 2)
         found = leaning(board.image, board.height_um, *lean)
-        for defect in board.defects:
-            box = _called(defect, bodies.get(defect.part or ""), rng)
-            where = box.grown(CROP_MARGIN_PX).slices_in(Box.of(found))
-            yield defect.kind, f"{seed}_{number}.png", *_shot(found[where], golden[where], rng)
+        for defect, is_piece in product(board.defects, (False, True)):
+            box = _called(defect, bodies.get(defect.part or ""), is_piece, rng)
+            pair = _cut(found, golden, box, 45 * (rng.random() < 0.15))
+            yield defect.kind, f"{seed}_{number}_{int(is_piece)}.png", *_shot(pair[0], pair[1], rng)
+
+
+def _cut(found: Array, golden: Array, box: Box, turn_deg: float) -> list[Array]:
+    if not turn_deg:
+        return [
+            each[box.grown(CROP_MARGIN_PX).slices_in(Box.of(found))] for each in (found, golden)
+        ]
+    turn = rotation(turn_deg, about=box.centre)
+    turned = Box.around(apply(turn, box.corners)).grown(CROP_MARGIN_PX - min(box.size) // 8)
+    return [resampled(each, np.linalg.inv(turn), turned) for each in (found, golden)]
 
 
 def _strangers(seed: int) -> Iterator[tuple[str, str, Array, Array]]:
@@ -103,17 +117,17 @@ def _shot(found: Array, golden: Array, rng: np.random.Generator) -> tuple[Array,
     return one.clip(0, 255).astype(np.uint8), other.clip(0, 255).astype(np.uint8)
 
 
-def _called(defect: TrueDefect, part: Box | None, rng: np.random.Generator) -> Box:
+def _called(defect: TrueDefect, part: Box | None, is_piece: bool, rng: np.random.Generator) -> Box:
     """A call may be of the whole defect, of one piece of it, or with CAD data of its part."""
-    box, chance = defect.box, rng.random()
-    if chance < 0.3:
+    box = defect.box
+    if is_piece:
         stats = cv2.connectedComponentsWithStats(
-            cv2.dilate(defect.mask.astype("u1"), np.ones((3, 3)))
+            cv2.dilate(defect.mask.astype("u1"), np.ones((5, 5)))
         )[2][1:]
         x, y, width, height, _ = stats[
-            rng.choice(len(stats), p=stats[:, 4] / stats[:, 4].sum())
+            rng.choice(len(stats), p=stats[:, 4] ** 0.5 / (stats[:, 4] ** 0.5).sum())
         ].tolist()
         box = Box(x, y, x + width, y + height).moved(*box[:2])
-    elif chance > 0.6 and part and defect.kind in _OF_THE_BODY:
+    elif rng.random() < 0.5 and part and defect.kind in _OF_THE_BODY:
         box = Box.around(np.vstack([box.corners, part.corners]))
     return Box(*(np.add(box, rng.integers(-3, 4, 4))).tolist())
