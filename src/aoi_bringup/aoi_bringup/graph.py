@@ -46,6 +46,8 @@ class Graph:
     def environment(self) -> dict[str, str]:
         # The arrays are too small for BLAS threads, which would spin on shared cores.
         variables = {NETWORK_VARIABLE: self.ros.network, "OPENBLAS_NUM_THREADS": "1"}
+        # With an arena each, every executor thread would keep the peak of a whole board.
+        variables["MALLOC_ARENA_MAX"] = "1"
         variables[IDENTITY_VARIABLE] = self.identity
         if self.ros.domain_id is not None:
             variables["ROS_DOMAIN_ID"] = str(self.ros.domain_id)
