@@ -94,12 +94,12 @@ def with_stains(image, count, *, seed, within, strength=0.8):
     free, boxes = cv2.erode(within.astype(np.uint8), np.ones((41, 41)), borderValue=0), []
     for _ in range(count):
         y, x = rng.choice(np.argwhere(free[::4, ::4])) * 4
-        turns, radius = np.linspace(0, 2 * np.pi, 12, endpoint=False), rng.uniform(12, 18)
+        turns, radius = np.linspace(0, 2 * np.pi, 12, endpoint=False), rng.uniform(22, 28)
         reach = radius * rng.uniform(0.85, 1.15, (12, 1))
         corners = (np.column_stack([np.cos(turns), np.sin(turns)]) * reach + (x, y)).astype("i4")
         cv2.fillPoly(mask, [corners], 1)
         boxes.append(Box.around(corners))
-        free[boxes[-1].grown(90).slices_in(Box.of(free))] = 0
+        free[boxes[-1].grown(100).slices_in(Box.of(free))] = 0
     rim = cv2.distanceTransform(mask, cv2.DIST_L2, 3) < 5
     colour = np.array((170, 60, 200))
     share = strength * blurred(np.where(rim, 1, 0.3) * mask, 0.8)[..., None]

@@ -120,7 +120,8 @@ def _found(classes: TaughtClasses) -> dict[str, list[bool]]:
             likeliest, log_odds = finder(example.image, example.mask)
             hits = ((likeliest == number) & (log_odds > 0))[example.mask]
             is_called = each.about.is_enough(hits.sum(), log_odds[example.mask].max())
-            found[each.about.name].append(bool(is_called and hits.mean() >= FOUND_SHARE))
+            is_own = 2 * hits.sum() > (log_odds[example.mask] > 0).sum()
+            found[each.about.name].append(bool(is_called and is_own and hits.mean() >= FOUND_SHARE))
     return found
 
 
