@@ -16,6 +16,8 @@ ACCEPTED, FAMILIAR = 0.9, 0.75
 More pass once the held-out crops have joined the stored ones."""
 LEAST_SPREAD, OWN_OFFSET = 0.3, 0.7
 MIN_UNLABELLED = 8
+HANDFUL, MOST_SLACK = 3, 1.6
+"""So many crops trained on, or fewer, widen a class by so many spreads of the novelty."""
 
 
 class Labelled(NamedTuple):
@@ -52,10 +54,13 @@ def calibrated(
         outliers = learn_outliers(*taught, unlabelled, votes, len(statistics.counts), rng)
         judge = replace(judge, outliers=outliers)
     threshold = _limit(novelty(judge, vectors[checks]), ACCEPTED)
+    # A handful of crops shows only some of the ways in which its class can look.
+    spread = max(float(novelty(judge, vectors[checks]).std()), LEAST_SPREAD)
+    slack = spread * MOST_SLACK * (HANDFUL / np.maximum(statistics.counts, HANDFUL)) ** 1.5
     counts = np.bincount(labels[held_out], minlength=len(statistics.counts))
     joined = statistics.joined(Statistics.of(vectors[held_out], labels[held_out], counts))
     return joined.discriminant(), Judge(
-        references, labels, judge.offsets - threshold, judge.outliers
+        references, labels, judge.offsets - threshold - slack, judge.outliers
     )
 
 
