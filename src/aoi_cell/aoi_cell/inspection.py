@@ -173,7 +173,9 @@ class Inspection:
         self._defective_px += int((mask & view.on_board).sum())
         defects, spots = self._parts.add(reference, spots)
         defects += self._named(spots, evidence, view.region)
-        return with_crops(defects, view.region, view.golden, view.found, mask)
+        # The view's own golden image has each part moved to where it was found.
+        golden = recipe.golden[view.region.slices]
+        return with_crops(defects, view.region, golden, view.found, mask)
 
     def _named(self, spots: Sequence[Spot], evidence: Evidence, region: Box) -> list[Defect]:
         """A model that knows classes gives its own boxes and names to the spots that it sees."""
