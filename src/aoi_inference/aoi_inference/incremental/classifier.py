@@ -38,6 +38,11 @@ class Knowledge:
     seen: Mapping[int, tuple[int, bool]] = field(default_factory=dict)
     """By digest, the label of every crop ever given, and whether it had a golden crop."""
 
+    def labels_by_digest(self) -> dict[int, int]:
+        """Of every crop that was ever taught, or is kept."""
+        taught = {digest: label for digest, (label, _) in self.seen.items()}
+        return taught | {each.crop.digest: each.label for each in self.memory}
+
     def novelty(self, vectors: Array, paired: Array) -> Array:
         """A crop is unknown above 0."""
         scores = np.empty(len(vectors))

@@ -40,8 +40,7 @@ def sorted_out(
 ) -> tuple[tuple[str, ...], list[Kept], list[Kept]]:
     """All class names, the crops to learn from, and those to hold out."""
     names, fresh, held_out = list(old.classes), list[Kept](), list[Kept]()
-    labels = {digest: label for digest, (label, _) in old.seen.items()}
-    labels |= {each.crop.digest: each.label for each in old.memory}
+    labels = old.labels_by_digest()
     checks = {each.crop.digest for each in old.memory if each.role == "held_out"}
     for name, crops in classes.items():
         if name.casefold() not in (known := [each.casefold() for each in names]):
@@ -181,7 +180,7 @@ def _views(
     rng: np.random.Generator,
 ) -> tuple[View, ...]:
     embed, views = Embedder(new.weights, threads=torch.get_num_threads()), []
-    known = {*new.seen, *(each.crop.digest for each in new.memory)}
+    known = new.labels_by_digest()
     pool = [crop for crop in unlabelled if crop.digest not in known]
     pool = [pool[n] for n in np.sort(rng.permutation(len(pool))[:MAX_UNLABELLED])]
     for paired, each in enumerate(statistics):

@@ -95,8 +95,7 @@ def _with_confirmed(old: Knowledge, classes: Classes, confirmed: Classes) -> Kno
     names = [name.casefold() for name in sorted_out(old, classes)[0]]
     if strange := [name for name in confirmed if name.casefold() not in names]:
         raise BadInput(f"the confirmed class {strange[0]} is not one that the model learns")
-    kept = {digest: label for digest, (label, _) in old.seen.items()}
-    kept |= {each.crop.digest: each.label for each in old.memory}
+    kept = old.labels_by_digest()
     kept |= {c.digest: names.index(n.casefold()) for n, crops in classes.items() for c in crops}
     more = [
         Kept(c, names.index(n.casefold()), "confirmed") for n, cs in confirmed.items() for c in cs
