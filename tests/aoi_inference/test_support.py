@@ -70,7 +70,10 @@ def test_masks_as_editors_save_them(support):
     on_white = indexed.copy()
     on_white.putpalette([255, 255, 255, 128, 0, 0])
     clear = Image.fromarray(np.dstack([0 * PICTURE, MASK * np.uint8(255)]))
+    alpha = np.pad(np.full(np.subtract(MASK.shape, 2), 255, "u1"), 1)
+    bordered = Image.fromarray(np.dstack([*[MASK * np.uint8(255)] * 3, alpha]))
     for picture in (
+        bordered,
         on_white,
         clear,
         Image.fromarray(MASK),

@@ -10,7 +10,8 @@ import numpy as np
 from aoi_cell.defects import find_spots, join_across_seams, joined, score_of, with_crops
 from aoi_core.geometry import Array, Box
 from aoi_core.results import Defect
-from aoi_inference.few_shot.taught import Finder, TaughtClasses
+from aoi_inference.few_shot.taught import Finder
+from aoi_recipe.recipe import Recipe
 from aoi_recipe.view import View
 
 SUSPICION = 0.8
@@ -23,7 +24,8 @@ SAME_DEFECT = 0.25
 
 
 class ClassCalls:
-    def __init__(self, classes: TaughtClasses | None, finder: Finder | None) -> None:
+    def __init__(self, recipe: Recipe, finder: Finder | None) -> None:
+        classes, self._golden = recipe.classes, recipe.golden
         self._about = [each.about for each in classes.classes] if classes else []
         self._finder = finder or (classes.finder() if classes else None)
         self._defects = defaultdict[str, list[tuple[Box, list[Defect]]]](list)
@@ -43,7 +45,8 @@ class ClassCalls:
                 if about.is_enough(len(spot.points), LOG_ODDS_A_UNIT * (spot.peak - 1))
                 and suspect[spot.points[:, 1], spot.points[:, 0]].any()
             ]
-            calls = with_crops(calls, view.region, view.golden, view.found, mask)
+            golden = self._golden[view.region.slices]
+            calls = with_crops(calls, view.region, golden, view.found, mask)
             self._defects[about.name].append((view.core, calls))
 
     def joined_to(self, others: Sequence[Defect]) -> list[Defect]:

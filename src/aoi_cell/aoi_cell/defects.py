@@ -11,9 +11,8 @@ from aoi_core.geometry import Array, Box
 from aoi_core.images import encode_image, shrunk
 from aoi_core.results import CROP_MARGIN_PX, Crops, Defect
 from aoi_inference.siamese.calls import GAP_PX
+from aoi_recipe.evidence import FRINGE
 
-FRINGE = 0.7
-"""Evidence from here belongs to a defect that it touches."""
 CROPS_PER_VIEW = 100
 CROP_PX = 256
 

@@ -67,7 +67,7 @@ class Inspection:
         self._is_grey = is_grey(recipe.golden)
         self._parts = PartCalls(recipe.parts, recipe.um_per_px or 0)
         self._defects: list[tuple[Box, list[Defect]]] = []
-        self._classes = ClassCalls(recipe.classes, finder)
+        self._classes = ClassCalls(recipe, finder)
         self._peak = 0.0
         self._defective_px = 0
         if appearance := recipe.appearance:

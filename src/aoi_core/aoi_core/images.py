@@ -50,7 +50,9 @@ def read_mask(path: Path) -> Array:
             file.has_transparency_data
             and (alpha := np.array(file.convert("RGBA"))[..., 3]).min() == 0
         ):
-            levels = alpha
+            solid = levels[alpha == alpha.max()]
+            # Or it is white on black as usual, and only its border is clear.
+            levels = levels * (alpha > 0) if solid.any() and not solid.all() else alpha
         elif file.mode == "P" and levels.all():
             levels = np.array(file)
     is_soft = path.suffix.lower() in (".jpg", ".jpeg") or (

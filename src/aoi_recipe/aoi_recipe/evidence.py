@@ -15,6 +15,8 @@ from aoi_inference.siamese.model import Answer, PairModel
 from aoi_recipe import screen
 from aoi_recipe.view import View
 
+FRINGE = 0.7
+"""Evidence from here belongs to a defect that it touches."""
 LESSER_TRUST = 0.75
 """In the network: for a rough picture, and where a slipped edge explains the difference."""
 FAR_SHRINK, FAR_STEADYING_PX, FAR_LOG_ODDS = 3, 13, 5.0

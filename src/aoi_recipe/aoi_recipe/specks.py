@@ -7,12 +7,12 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box
 from aoi_inference.siamese.calls import GAP_PX
-from aoi_recipe.evidence import Evidence
+from aoi_recipe.evidence import FRINGE, Evidence
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.reference import Reference
 from aoi_recipe.regions import Region
 
-SPECK_UM, MARGIN, FRINGE = 170, 3, 0.7
+SPECK_UM, MARGIN = 170, 3
 VARYING_LEVELS, METAL_SHARE = 10, 0.3
 
 
