@@ -9,42 +9,43 @@ from typing import Any
 from aoi_core.background import Progress
 from aoi_core.images import pictures_in
 from aoi_inference.config import LearningConfig
-from aoi_inference.incremental.classifier import Classifier
+from aoi_inference.incremental.classifier import Classifier, Knowledge
 from aoi_inference.incremental.crops import GOLDEN
 from aoi_inference.incremental.revisions import revision_id
-from aoi_inference.incremental.store import load_knowledge
 from aoi_inference.open_set.collection import time_stamp
 
 
 def learn_classes(
     config: LearningConfig, folders: Sequence[Path], confirmed: Sequence[Path], progress: Progress
 ) -> dict[str, Any]:
+    from aoi_inference.incremental.release import ClassLesson, next_classifier
+
     with _snapshot(config.unlabelled) as files:
-        return {"revision": revision_id(_learn(config, folders, files, confirmed, progress))}
+        lesson = ClassLesson(folders, files, confirmed, from_shipped=True)
+        revision = next_classifier(config.classifier, lesson, progress=progress)
+    return {"revision": revision_id(revision)}
 
 
 def learn_unknowns(config: LearningConfig, progress: Progress) -> dict[str, Any]:
+    """The revision is released last, so that a cancelled run leaves none."""
+    from aoi_inference.incremental.release import ClassLesson, next_classifier
     from aoi_inference.open_set.grouping import group_unknowns, write_groups
 
-    with _snapshot(config.unlabelled) as files:
-        revision = _learn(config, (), files, (), progress)
+    folders = list[Path]()
+
+    def group(new: Knowledge) -> None:
         progress("Grouping the unknown crops", 0)
-        groups = group_unknowns(Classifier(load_knowledge(revision), threads=1), files)
-        folders = write_groups(groups, config.unlabelled.absolute() / f"groups_{time_stamp()}")
+        groups = group_unknowns(Classifier(new, threads=1), files)
+        folders.extend(
+            write_groups(groups, config.unlabelled.absolute() / f"groups_{time_stamp()}")
+        )
+
+    with _snapshot(config.unlabelled) as files:
+        lesson = ClassLesson((), files, from_shipped=True)
+        revision = next_classifier(
+            config.classifier, lesson, progress=progress, before_release=group
+        )
     return {"revision": revision_id(revision), "groups": list(map(str, folders))}
-
-
-def _learn(
-    config: LearningConfig,
-    folders: Sequence[Path],
-    unlabelled: Sequence[Path],
-    confirmed: Sequence[Path],
-    progress: Progress,
-) -> Path:
-    from aoi_inference.incremental.release import ClassLesson, next_classifier
-
-    lesson = ClassLesson(folders, unlabelled, confirmed, from_shipped=True)
-    return next_classifier(config.classifier, lesson, progress=progress)
 
 
 @contextmanager

@@ -43,6 +43,7 @@ def next_classifier(
     *,
     progress: Progress = lambda *_: None,
     say: Callable[[str], object] | None = None,
+    before_release: Callable[[Knowledge], object] = lambda _: None,
 ) -> Path:
     """Nothing is written before the end, so the run may be killed at any time."""
     progress("Reading the crops", 0)
@@ -62,6 +63,7 @@ def next_classifier(
         progress("Checking what it remembers", 0)
         if old.classes:
             check_nothing_lost(known, new)
+        before_release(new)
         if old.classes and not current:
             copy_revision(SHIPPED, folder, "is the shipped model")
         manifest = manifest_of(old, new, classes, len(unlabelled), lesson.seed)
