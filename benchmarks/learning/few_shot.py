@@ -1,6 +1,5 @@
 """Few-shot segmentation at 1 to 10 shots, beside prototypes and plain fine-tuning at five."""
 
-import time
 from functools import cache, partial
 
 import numpy as np
@@ -12,7 +11,7 @@ from aoi_inference.few_shot.segmenter import Network, Segmenter
 from aoi_inference.few_shot.transfer import load_network
 from benchmarks.learning import mask_baselines
 from benchmarks.learning.masks import SETS, SMT_FOLDS
-from benchmarks.learning.runs import kept, parser_for, spread
+from benchmarks.learning.runs import parser_for, results, spread
 
 BASELINES = {"Prototypes": mask_baselines.prototypes, "Fine-tuning": mask_baselines.fine_tuning}
 
@@ -26,45 +25,41 @@ def method(name: str):
     return lambda shown, seed: Segmenter(network, fit_base_learner(network, shown, seed=seed)).mask
 
 
-def episode(name: str, masked, shots: int, seed: int) -> list[float]:
-    """The IoU of the defect and of the background, and the CPU seconds."""
-    order, teach = np.random.default_rng(seed).permutation(len(masked.support)), method(name)
-    start = time.process_time()
-    find = teach([masked.support[n] for n in order[:shots]], seed)
-    ious = overlaps((find(query.image), query.mask) for query in masked.queries)
-    return [*ious, time.process_time() - start]
+@cache
+def classes(development: bool) -> dict[str, dict]:
+    """By set and name."""
+    return {name: {c.name: c for c in load(development)} for name, load in SETS.items()}
+
+
+def episode(development: bool, name: str, shots: int, among: str, kind: str, seed: int):
+    """The IoU of the defect and of the background."""
+    masked = classes(development)[among][kind]
+    order = np.random.default_rng(seed).permutation(len(masked.support))
+    find = method(name)([masked.support[n] for n in order[:shots]], seed)
+    return overlaps((find(query.image), query.mask) for query in masked.queries)
 
 
 def main() -> None:
     parser = parser_for(__doc__)
-    parser.add_argument("--shots", type=int, nargs="+", default=[5, 1, 2, 3, 10])
-    parser.add_argument("--model", default="resnet18", help="or vgg16, or a folder")
+    parser.add_argument("--shots", type=int, nargs="+", default=[1, 2, 3, 5, 10])
+    parser.add_argument("--others", nargs="*", default=["vgg16", *BASELINES], help="at 5 shots")
     arguments = parser.parse_args()
-    sets = {name: list(load(arguments.development)) for name, load in SETS.items()}
-    folds = [[c for c in sets["Rendered SMT"] if c.name in fold] for fold in SMT_FOLDS]
-    columns = [*sets, "Mean", "With the background", "By SMT fold", "CPU s"]
+    rows = [("resnet18", n) for n in arguments.shots] + [(name, 5) for name in arguments.others]
+    sets, seeds = classes(arguments.development), range(arguments.seeds)
+    kinds = [(among, kind) for among in sets for kind in sets[among]]
+    done = results(arguments, episode, [(*r, *k, s) for r in rows for k in kinds for s in seeds])
+
+    def mean(row: tuple, among: str, kinds) -> np.ndarray:
+        return np.mean([[done[*row, among, kind, seed] for seed in seeds] for kind in kinds], 0)
+
+    columns = [*sets, "Mean", "With the background", "By SMT fold"]
     print(f"| Method | Shots | {' | '.join(columns)} |\n" + "|---" * (len(columns) + 2) + "|")
-    for shots in arguments.shots:
-        for name in [arguments.model, *BASELINES][: None if shots == 5 else 1]:
-            results = {
-                c.name: [
-                    kept(
-                        arguments, partial(episode, name, c, shots, seed), name, c.name, shots, seed
-                    )
-                    for seed in range(arguments.seeds)
-                ]
-                for classes in sets.values()
-                for c in classes
-            }
-            by_set, by_fold = (
-                np.array([np.mean([results[c.name] for c in each], axis=0) for each in groups])
-                for groups in (sets.values(), folds)
-            )
-            cells = [spread(each[:, 0]) for each in (*by_set, by_set.mean(axis=0))]
-            cells.append(f"{100 * by_set[..., :2].mean():.1f}")
-            cells.append(", ".join(f"{100 * each[:, 0].mean():.0f}" for each in by_fold))
-            cells.append(f"{by_set[..., 2].mean():.0f}")
-            print(f"| {name} | {shots} | {' | '.join(cells)} |", flush=True)
+    for row in rows:
+        by_set = np.array([mean(row, *each) for each in sets.items()])
+        by_fold = (mean(row, "Rendered SMT", fold)[:, 0].mean() for fold in SMT_FOLDS)
+        cells = [spread(each[:, 0]) for each in (*by_set, by_set.mean(axis=0))]
+        cells += [f"{100 * by_set.mean():.1f}", ", ".join(f"{100 * x:.0f}" for x in by_fold)]
+        print(f"| {row[0]} | {row[1]} | {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

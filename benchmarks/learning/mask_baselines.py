@@ -14,9 +14,9 @@ from aoi_core.geometry import Box
 from aoi_inference.few_shot.network import STRIDE, backbone_levels, enlarged, segmentation_loss
 from aoi_inference.few_shot.support import working_scale
 from aoi_inference.few_shot.views import Views
-from aoi_inference.torch_layers import TorchLayers, as_batch, as_tensors
+from aoi_inference.torch_layers import TorchLayers, as_batch, as_tensor, as_tensors, best_device
 
-CPU = torch.device("cpu")
+DEVICE = best_device()
 LEVELS, PROTOTYPES, PROTOTYPE_VIEWS = (1, 2, 3), (8, 64), 20
 """Of the defect and of the background. Chosen on the development pictures, like those below."""
 STEPS, BATCH, VIEW_PX, RATE = 150, 4, 96, 1e-4
@@ -28,20 +28,20 @@ def _asked(scores_of, scale, threshold=0):
         size = Box.of(image).size
         scaled = [STRIDE * max(1, round(side * scale / STRIDE)) for side in size]
         how = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
-        scores = scores_of(as_batch(cv2.resize(image, scaled, interpolation=how)[None], CPU))
-        return cv2.resize(scores[0].numpy(), size) > threshold
+        scores = scores_of(as_batch(cv2.resize(image, scaled, interpolation=how)[None], DEVICE))
+        return cv2.resize(scores[0].cpu().numpy(), size) > threshold
 
     return find
 
 
 def _tensors(pictures, masks):
-    return as_batch(pictures, CPU), torch.tensor(masks)
+    return as_batch(pictures, DEVICE), as_tensor(masks, DEVICE)
 
 
 @torch.no_grad()
 def prototypes(backbone, examples, seed):
     """The threshold is the best one on the support."""
-    weights, rng = as_tensors(backbone, CPU), np.random.default_rng(seed)
+    weights, rng = as_tensors(backbone, DEVICE), np.random.default_rng(seed)
     pictures, masks = _tensors(*Views(examples, (), seed)(PROTOTYPE_VIEWS, 192))
 
     def described(x):
@@ -53,9 +53,9 @@ def prototypes(backbone, examples, seed):
     mean, inside = cells.mean((0, 1, 2)), truth >= min(0.5, truth.max())
     sides = []
     for own, count in zip((cells[inside], cells[truth == 0]), PROTOTYPES, strict=True):
-        some = functional.normalize(own[rng.permutation(len(own))[:4000]] - mean).numpy()
+        some = functional.normalize(own[rng.permutation(len(own))[:4000]] - mean).cpu().numpy()
         centres = kmeans2(some, min(count, len(some)), 5, minit="points", seed=seed)[0]
-        sides.append(functional.normalize(torch.tensor(centres)))
+        sides.append(functional.normalize(as_tensor(centres, DEVICE)))
 
     def lead(cells):
         unit = functional.normalize(cells - mean, dim=3)
@@ -73,10 +73,9 @@ def fine_tuning(backbone, examples, seed):
     """Of the whole backbone, under a new feature pyramid."""
     torch.manual_seed(seed)
     views = Views(examples, (), seed)
-    weights = {name: w.requires_grad_() for name, w in as_tensors(backbone, CPU).items()}
-    widths = [
-        x.shape[1] for x in backbone_levels(TorchLayers(weights), torch.zeros(1, 3, STRIDE, STRIDE))
-    ]
+    weights = {name: w.requires_grad_() for name, w in as_tensors(backbone, DEVICE).items()}
+    blank = torch.zeros(1, 3, STRIDE, STRIDE, device=DEVICE)
+    widths = [x.shape[1] for x in backbone_levels(TorchLayers(weights), blank)]
     sides = nn.ModuleList(nn.Conv2d(width, 32, 1) for width in widths)
     head = nn.Sequential(nn.ReLU(), nn.Conv2d(32, 32, 3, padding=1), nn.ReLU(), nn.Conv2d(32, 1, 1))
 
@@ -85,7 +84,7 @@ def fine_tuning(backbone, examples, seed):
         total = sum(enlarged(side(v), levels[0]) for side, v in zip(sides, levels, strict=True))
         return head(total)[:, 0] - 2
 
-    decoder = [*sides.parameters(), *head.parameters()]
+    decoder = [*sides.to(DEVICE).parameters(), *head.to(DEVICE).parameters()]
     groups = [{"params": list(weights.values())}, {"params": decoder, "lr": 2e-3}]
     optimiser = torch.optim.Adam(groups, RATE, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, [RATE, 2e-3], STEPS, pct_start=0.1)

@@ -1,22 +1,23 @@
 """Rejecting classes that were left out, beside maximum softmax, energy and nearest neighbour."""
 
-from functools import partial
-
 import numpy as np
 
 from aoi_inference.backbone import fetch_weights, read_weights
 from aoi_inference.incremental.classifier import Classifier
 from aoi_inference.incremental.learning import learn, untaught
 from aoi_inference.incremental.scoring import separation
+from aoi_inference.open_set.grouping import grouped
 from benchmarks.learning.class_baselines import crops_of, flat, plain_scores
-from benchmarks.learning.runs import kept, parser_for, spread
+from benchmarks.learning.runs import parser_for, results, spread
 from tests.support.crops import CLASSES
 
 UNLABELLED_A_CLASS = 50
 
 
-def run(seed: int, fold: int, development: bool) -> dict[str, list[list[float]]]:
-    """By method and class left out: AUROC, FPR95, and the known and unknown crops rejected."""
+def run(development: bool, seed: int, fold: int) -> tuple[dict, list]:
+    """By method and class left out: AUROC, FPR95, and the known and unknown crops rejected.
+    Then, by class left out, how well it is grouped.
+    """
     gone = np.random.default_rng(seed).permutation(len(CLASSES))[2 * fold : 2 * fold + 2]
     train, test = crops_of("train", seed), crops_of("development" if development else "test")
     if development:
@@ -31,7 +32,7 @@ def run(seed: int, fold: int, development: bool) -> dict[str, list[list[float]]]
     novelties = {name: each.novelty(vectors, paired) for name, each in ours.items()}
     novelties |= plain_scores(alone.weights, list(known.values()), asked)
     is_known = ~np.isin(truth, gone)
-    return {
+    scores = {
         name: [
             [
                 *separation(each[is_known], each[truth == n]),
@@ -42,14 +43,21 @@ def run(seed: int, fold: int, development: bool) -> dict[str, list[list[float]]]
         ]
         for name, each in novelties.items()
     }
+    groups = [truth[group] for group in grouped(ours["With unlabelled crops"], vectors, paired)]
+    return scores, [grouping(groups, n) for n in gone]
+
+
+def grouping(groups: list[np.ndarray], label: int) -> list[float]:
+    """Of the group with most of a class: its purity, and its share of the class's unknowns."""
+    counts = [(group == label).sum() for group in groups]
+    return [max(counts) / len(groups[np.argmax(counts)]), max(counts) / max(sum(counts), 1)]
 
 
 def main() -> None:
     arguments = parser_for(__doc__).parse_args()
-    runs = [
-        [kept(arguments, partial(run, seed, n, arguments.development), seed, n) for n in range(5)]
-        for seed in range(arguments.seeds)
-    ]
+    seeds = range(arguments.seeds)
+    done = results(arguments, run, [(seed, fold) for seed in seeds for fold in range(5)])
+    runs = [[done[seed, fold][0] for fold in range(5)] for seed in seeds]
     print(
         "| Method | AUROC | FPR95, % | Known rejected, % | Unknown rejected, % |\n"
         + "|---" * 5
@@ -60,6 +68,8 @@ def main() -> None:
         # The baselines have no threshold of their own.
         cells = [spread(area, 1, 3), *map(spread, rates[: 3 if number < 2 else 1])]
         print(f"| {name} | {' | '.join([*cells, '', ''][:4])} |")
+    purity, share = np.mean([groups for _, groups in done.values()], axis=(0, 1))
+    print(f"A new class's main group is {purity:.0%} pure, and has {share:.0%} of its unknowns.")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from scipy.spatial.distance import pdist
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
-from aoi_inference.incremental.classifier import Classifier
+from aoi_inference.incremental.classifier import Classifier, Knowledge
 from aoi_inference.incremental.crops import GOLDEN, read_crop
 from aoi_inference.open_set.novelty import Judge
 
@@ -22,11 +22,14 @@ def group_unknowns(classifier: Classifier, files: Sequence[Path]) -> list[list[P
     """The largest group first."""
     if not files:
         return []
-    knowledge = classifier.knowledge
     _, vectors, paired = classifier.nearest([read_crop(path) for path in files])
+    return [[files[n] for n in group] for group in grouped(classifier.knowledge, vectors, paired)]
+
+
+def grouped(knowledge: Knowledge, vectors: Array, paired: Array) -> list[Array]:
     unknown = np.flatnonzero(knowledge.novelty(vectors, paired) > 0)[-MAX_UNKNOWNS:]
     groups = [
-        [files[n] for n in group]
+        group
         for number, view in enumerate(knowledge.views)
         for group in _groups(vectors, unknown[paired[unknown] == number], view.judge)
     ]
