@@ -1,6 +1,6 @@
 """Few-shot segmentation by frozen-feature prototypes, and by plain fine-tuning.
 
-Both get our backbone, our choice of scale and our varied views.
+Both get our backbone, our choice of scale, our varied views, and a second look turned round.
 """
 
 import cv2
@@ -12,26 +12,27 @@ from torch.nn import functional
 
 from aoi_core.geometry import Box
 from aoi_inference.few_shot.network import STRIDE, backbone_levels, enlarged, segmentation_loss
+from aoi_inference.few_shot.segmenter import both_ways
 from aoi_inference.few_shot.support import working_scale
 from aoi_inference.few_shot.views import Views
 from aoi_inference.torch_layers import TorchLayers, as_batch, as_tensor, as_tensors, best_device
 
 DEVICE = best_device()
-LEVELS, PROTOTYPES, PROTOTYPE_VIEWS = (1, 2, 3), (8, 64), 20
+LEVELS, PROTOTYPES, PROTOTYPE_VIEWS = (1, 2, 3), (32, 256), 20
 """Of the defect and of the background. Chosen on the development pictures, like those below."""
 STEPS, BATCH, VIEW_PX, RATE = 150, 4, 96, 1e-4
 
 
 def _asked(scores_of, scale, threshold=0):
     @torch.no_grad()
-    def find(image):
+    def scores_in(image):
         size = Box.of(image).size
         scaled = [STRIDE * max(1, round(side * scale / STRIDE)) for side in size]
         how = cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR
         scores = scores_of(as_batch(cv2.resize(image, scaled, interpolation=how)[None], DEVICE))
-        return cv2.resize(scores[0].cpu().numpy(), size) > threshold
+        return cv2.resize(scores[0].cpu().numpy(), size)
 
-    return find
+    return lambda image: both_ways(scores_in, image) > threshold
 
 
 def _tensors(pictures, masks):

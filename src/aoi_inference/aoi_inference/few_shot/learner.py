@@ -17,11 +17,11 @@ from aoi_inference.few_shot.taught import BaseLearner
 from aoi_inference.few_shot.views import Views
 from aoi_inference.torch_layers import as_arrays, as_batch, as_tensor
 
-VIEWS, VIEW_PX = 32, 192
+VIEWS, VIEW_PX = 16, 192
 SAMPLES = {"defect": 200, "rim": 150, "anywhere": 200, "alike": 250}
 """Pixels per view."""
-HIDDEN, STEPS, BATCH, RATE, DROPOUT, BACKBONE_GAIN = 32, 250, 384, 2e-3, 0.5, 0.7
-ADAPTING_STEPS, ADAPTING_VIEWS, ADAPTING_PX, ADAPTING_RATE = 90, 4, 96, 1e-3
+HIDDEN, STEPS, BATCH, RATE, DROPOUT, BACKBONE_GAIN = 32, 150, 384, 2e-3, 0.5, 0.7
+ADAPTING_STEPS, ADAPTING_VIEWS, ADAPTING_PX, ADAPTING_RATE = 200, 4, 96, 1.5e-3
 
 
 def fit_base_learner(

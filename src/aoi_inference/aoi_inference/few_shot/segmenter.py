@@ -1,6 +1,6 @@
 """Finds one taught class in a picture of any size."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -41,7 +41,7 @@ class Segmenter:
 
     def mask(self, image: Array) -> Array:
         """Beside a sure defect, doubtful ones are mostly specks, and are left out."""
-        log_odds = self.log_odds(image)
+        log_odds = both_ways(self.log_odds, image)
         pieces = cv2.connectedComponents((log_odds > FRINGE).astype(np.uint8))[1]
         sure = max(0, min(0.8 * log_odds.max(), 0.5 * self._peak))
         return np.isin(pieces, np.unique(pieces[log_odds > sure]))
@@ -71,6 +71,11 @@ class Segmenter:
         half = base_log_odds(self._head, self._transfer(as_batch(padded[None], self._device)))
         whole = cv2.resize(half[0].cpu().numpy(), Box.of(padded).size)
         return whole[Box.of(picture).moved(left, top).slices]
+
+
+def both_ways(scores_of: Callable[[Array], Array], image: Array) -> Array:
+    """The mean of the answers for the picture as it is, and turned round."""
+    return (scores_of(image) + scores_of(image[::-1, ::-1].copy())[::-1, ::-1]) / 2
 
 
 def likeliest(segmenters: Sequence[Segmenter], image: Array, wanted: Array) -> tuple[Array, Array]:
