@@ -1,4 +1,4 @@
-# Lets src/aoi_interfaces build against the ROS 2 wheels, and adds aoi_bringup's shared files.
+# Lets src/aoi_interfaces build against the ROS 2 wheels, and adds the packages' shared files.
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 execute_process(
   COMMAND ${Python3_EXECUTABLE} -c
@@ -21,8 +21,22 @@ function(drop_wheel_builder_includes)
 endfunction()
 cmake_language(DEFER DIRECTORY ${CMAKE_SOURCE_DIR} CALL drop_wheel_builder_includes)
 
-set(BRINGUP ${CMAKE_CURRENT_LIST_DIR}/src/aoi_bringup)
-install(DIRECTORY ${BRINGUP}/launch ${BRINGUP}/config DESTINATION share/aoi_bringup
-  PATTERN __pycache__ EXCLUDE)
-install(FILES ${BRINGUP}/package.xml DESTINATION share/aoi_bringup)
-install(FILES ${BRINGUP}/resource/aoi_bringup DESTINATION share/ament_index/resource_index/packages)
+# Compiled one by one, the generated C++ files spend most of their time on the same headers.
+function(compile_type_supports_whole)
+  foreach(kind IN ITEMS c fastrtps_c fastrtps_cpp)
+    set_target_properties(aoi_interfaces__rosidl_typesupport_${kind}
+      PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  endforeach()
+endfunction()
+cmake_language(DEFER DIRECTORY ${CMAKE_SOURCE_DIR} CALL compile_type_supports_whole)
+
+set(SOURCES ${CMAKE_CURRENT_LIST_DIR}/src)
+install(DIRECTORY ${SOURCES}/aoi_bringup/launch ${SOURCES}/aoi_bringup/config
+  DESTINATION share/aoi_bringup PATTERN __pycache__ EXCLUDE)
+install(FILES ${SOURCES}/aoi_rqt/plugin.xml ${SOURCES}/aoi_rqt/station.perspective
+  DESTINATION share/aoi_rqt)
+foreach(package IN ITEMS aoi_bringup aoi_rqt)
+  install(FILES ${SOURCES}/${package}/package.xml DESTINATION share/${package})
+  install(FILES ${SOURCES}/${package}/resource/${package}
+    DESTINATION share/ament_index/resource_index/packages)
+endforeach()

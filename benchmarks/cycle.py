@@ -15,7 +15,7 @@ import psutil
 
 from aoi_bringup.ros.running import running_cell
 from aoi_bringup.virtual import virtual_cell_for
-from aoi_cell.records import Records
+from aoi_cell.records.store import Records
 from aoi_core.geometry import Box
 from aoi_core.images import write_image
 from aoi_recipe.store import load_recipe

@@ -2,6 +2,7 @@ import os
 
 # As in the `aoi` command: BLAS threads only slow these small arrays down.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 import pytest
 from hypothesis import settings
@@ -15,6 +16,7 @@ from aoi_sim.render.board import Renderer
 from aoi_sim.render.design import write_placement
 from aoi_sim.render.layout import random_design
 from aoi_sim.render.parts import Process
+from tests.support import postgres
 from tests.support.command import aoi
 from tests.support.designs import fine_design
 from tests.support.real_data import DATA
@@ -28,6 +30,22 @@ def data():
     if "AOI_DATA" not in os.environ and not DATA.is_dir():
         pytest.skip("needs the public data sets: set AOI_DATA")
     return DATA
+
+
+@pytest.fixture(scope="session")
+def new_postgres_url():
+    """Makes an empty database each time."""
+    if "AOI_NEEDS_POSTGRES" not in os.environ and not postgres.programs():
+        pytest.skip("needs PostgreSQL's initdb")
+    import psycopg
+
+    def new():
+        with psycopg.connect(f"{server}postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {(name := f'test_{os.urandom(4).hex()}')}")
+        return server + name
+
+    with postgres.postgres_server() as server:
+        yield new
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ def test_the_example_is_a_real_cell_on_localhost():
     graph = cell_graph(cell, EXAMPLE.parent)
     assert {node.name for node in graph.nodes} == {
         *("camera", "light", "stage", "sequencer", "composer", "stitcher", "siamese", "cell"),
-        *("few_shot", "incremental", "open_set"),
+        *("few_shot", "incremental", "open_set", "recorder", "desk"),
     }
     assert graph.environment["AOI_NETWORK"] == "localhost"
     assert cell.cell.on_start == "wait"
@@ -86,3 +86,11 @@ def test_any_slip_of_the_keys_is_read_or_refused(tmp_path_factory, at, typed, er
     with suppress(BadInput):
         cell = read(tmp_path_factory.getbasetemp(), TEXT[:at] + typed + TEXT[at + erased :])
         assert cell.cell.um_per_px > 0
+
+
+def test_a_database_password_is_in_no_nodes_parameters(tmp_path):
+    text = TEXT + "  records: postgresql://aoi:p%40ss@localhost/aoi\n"
+    graph = cell_graph(read(tmp_path, text), tmp_path)
+    assert not any("40ss" in node.write_parameters(tmp_path).read_text() for node in graph.nodes)
+    assert graph.parameters("cell").records == "postgresql+psycopg://aoi@localhost/aoi"
+    assert graph.environment["PGPASSWORD"] == "p@ss"

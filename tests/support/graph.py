@@ -4,7 +4,7 @@ from contextlib import closing, contextmanager
 
 from diagnostic_msgs.msg import DiagnosticArray
 
-from aoi_cell.records import Records
+from aoi_cell.records.store import Records
 from aoi_core.ros import qos
 from aoi_core.ros.calls import wait_until
 

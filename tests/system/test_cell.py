@@ -57,7 +57,7 @@ def change_state(client, node, *transitions):
 
 def test_every_node_is_a_process_of_its_own_and_reports_healthy(cell):
     nodes = cell.supervisor.nodes
-    assert len({node.process.pid for node in nodes.values()}) == 12
+    assert len({node.process.pid for node in nodes.values()}) == 13
     assert {status.level for status in diagnostics(cell.client, *nodes)} == {DiagnosticStatus.OK}
 
 

@@ -80,7 +80,7 @@ def stopped_mid_scan(recipe_folder, picture, folder, stop):
         assert wait_until(lambda: "pass" in log.read_text(), 120)
         nodes = psutil.Process(run.pid).children(recursive=True)
         segments = shared_memory(nodes)
-        assert len(nodes) == 12 and segments
+        assert len(nodes) == 13 and segments
         with (
             CellClient(read_cell_file(folder / "virtual_cell.yaml").ros) as client,
             listening(client, FrameTag, "camera/tag", frames.append),

@@ -5,8 +5,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from aoi_bringup.bags.config import BlackBoxConfig
 from aoi_camera.config import CameraConfig
 from aoi_cell.config import CellConfig
+from aoi_cell.desk.config import DeskConfig
 from aoi_core.schema import ANY_CASE, Schema, read_yaml, validate
 from aoi_core.transport import Network
 from aoi_inference.config import LearningConfig, SiameseConfig
@@ -44,6 +46,8 @@ class CellFile(Schema):
     siamese: SiameseConfig = SiameseConfig()
     learning: LearningConfig = LearningConfig()
     cell: CellConfig
+    black_box: BlackBoxConfig = BlackBoxConfig()
+    desk: DeskConfig = DeskConfig()
     virtual: VirtualSettings | None = None
 
     @model_validator(mode="after")

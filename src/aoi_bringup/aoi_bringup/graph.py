@@ -3,15 +3,24 @@
 import hashlib
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+from aoi_bringup.bags.config import RecorderConfig
+from aoi_bringup.bags.writing import check_new_bag
 from aoi_bringup.cell_file import CellFile, RosSettings
-from aoi_cell.config import IDENTITY_VARIABLE
+from aoi_cell.config import IDENTITY_VARIABLE, CellNodeConfig, ReplayConfig
+from aoi_cell.desk.config import DeskNodeConfig
+from aoi_cell.records.database import database_url
+from aoi_core.revisions import KEPT
 from aoi_core.schema import Schema
 from aoi_core.transport import NETWORK_VARIABLE
-from aoi_inference.config import SiameseConfig
+from aoi_inference.config import LearningConfig, SiameseConfig
+from aoi_inference.incremental.revisions import current_revision
+from aoi_lighting.config import ComposerConfig
 from aoi_sim.config import VirtualCellConfig
+from aoi_stitching.config import StitcherConfig
 
 
 @dataclass(frozen=True)
@@ -19,19 +28,28 @@ class NodeSpec:
     name: str
     package: str
     parameters: Schema
+    module: str = ""
+    """In the package's `ros`, if it is not named after the node."""
 
     @property
     def command(self) -> list[str]:
         # -P keeps files in the cell's folder from being imported.
-        return [sys.executable, "-P", "-m", f"{self.package}.ros.{self.name}_node"]
+        return [sys.executable, "-P", "-m", f"{self.package}.ros.{self.module or self.name}_node"]
 
     def write_parameters(self, folder: Path) -> Path:
-        values = self.parameters.model_dump(mode="json", exclude_none=True)
+        values = _without_empty_lists(self.parameters.model_dump(mode="json", exclude_none=True))
         path = folder / f"{self.name}.yaml"
         # JSON is YAML with every string quoted, so a serial number stays text.
         text = json.dumps({"/**": {"ros__parameters": values}}, ensure_ascii=False, indent=1)
         path.write_text(text, encoding="utf-8")
         return path
+
+
+def _without_empty_lists(values: Any) -> Any:
+    """ROS has no type for one."""
+    if not isinstance(values, dict):
+        return values
+    return {key: _without_empty_lists(value) for key, value in values.items() if value != []}
 
 
 @dataclass(frozen=True)
@@ -41,6 +59,10 @@ class Graph:
     folder: Path
     """The nodes' working folder, from which relative paths count."""
     identity: str = ""
+    database_password: str | None = field(default=None, repr=False)
+
+    def parameters(self, name: str) -> Any:
+        return next(node.parameters for node in self.nodes if node.name == name)
 
     @property
     def environment(self) -> dict[str, str]:
@@ -49,32 +71,93 @@ class Graph:
         # With an arena each, every executor thread would keep the peak of a whole board.
         variables["MALLOC_ARENA_MAX"] = "1"
         variables[IDENTITY_VARIABLE] = self.identity
+        if self.database_password:
+            variables["PGPASSWORD"] = self.database_password
         if self.ros.domain_id is not None:
             variables["ROS_DOMAIN_ID"] = str(self.ros.domain_id)
         return variables
 
 
-def cell_graph(cell: CellFile, folder: Path) -> Graph:
+def cell_graph(
+    cell: CellFile, folder: Path, *, record: Path | None = None, with_desk: bool = True
+) -> Graph:
+    """`record` is a new bag. A run with no station has no need of the desk."""
+    # Anyone on the network can read a node's parameters.
+    records, password = _without_password(cell.cell.records)
+    own = CellNodeConfig(**dict(cell.cell) | {"records": records}, cache=cell.stitcher.cache)
+    if record:
+        check_new_bag(record := record.absolute())
+    used = {"model": cell.siamese.model, "classifier": cell.learning.classifier}
     nodes = [
-        NodeSpec("cell", "aoi_cell", cell.cell),
+        NodeSpec("cell", "aoi_cell", own),
         NodeSpec("sequencer", "aoi_lighting", cell.sequencer),
         NodeSpec("stage", "aoi_stage", cell.stage),
         NodeSpec("light", "aoi_lighting", cell.light),
         NodeSpec("camera", "aoi_camera", cell.camera),
         NodeSpec("composer", "aoi_lighting", cell.composer),
         NodeSpec("stitcher", "aoi_stitching", cell.stitcher),
-        *inference_graph(cell.ros, cell.siamese, folder).nodes,
-        NodeSpec("few_shot", "aoi_recipe", cell.learning),
-        NodeSpec("incremental", "aoi_inference", cell.learning),
-        NodeSpec("open_set", "aoi_inference", cell.learning),
+        NodeSpec(
+            "recorder", "aoi_bringup", RecorderConfig(**dict(cell.black_box) | used, record=record)
+        ),
+        *_models(cell.siamese, cell.learning),
     ]
+    if with_desk:
+        known = {"cell": own, "learning": cell.learning, "siamese": cell.siamese}
+        nodes.append(NodeSpec("desk", "aoi_cell", DeskNodeConfig(**dict(cell.desk) | known)))
     if cell.virtual:
         nodes.append(NodeSpec("virtual_cell", "aoi_sim", virtual_machine(cell)))
     here = tuple(node for node in nodes if node.name not in cell.ros.elsewhere)
     # On another machine, a copy of the file stands for the same cell.
     place = "" if cell.ros.network == "subnet" else ascii(folder.resolve())
     identity = hashlib.sha256((place + cell.model_dump_json()).encode()).hexdigest()[:12]
-    return Graph(cell.ros, here, folder.absolute(), identity)
+    return Graph(cell.ros, here, folder.absolute(), identity, password)
+
+
+def replay_graph(
+    ros: RosSettings,
+    bag: Path,
+    folder: Path,
+    recipe: Path | None = None,
+    model: Path | None = None,
+    classifier: Path | None = None,
+) -> Graph:
+    """The nodes after the camera. What is not named is taken from the bag."""
+    kept = bag.absolute() / KEPT
+    model = model or next(filter(Path.is_dir, [kept / "model"]), None)
+    learning = LearningConfig(
+        classifier=(current_revision(classifier) if classifier else kept / "classifier").absolute(),
+        max_unlabelled=0,
+    )
+    own = ReplayConfig(
+        bag=bag.absolute(),
+        recipe=recipe and recipe.absolute(),
+        window_timeout_s=300,
+        recorded_classifier=not classifier and learning.classifier.is_dir(),
+    )
+    nodes = (
+        NodeSpec("cell", "aoi_cell", own, "replay"),
+        # Frames may be played slowly, or paused.
+        NodeSpec("composer", "aoi_lighting", ComposerConfig(frame_timeout_s=60)),
+        NodeSpec("stitcher", "aoi_stitching", StitcherConfig(window_timeout_s=3600)),
+        *_models(SiameseConfig(model=model and model.absolute()), learning),
+    )
+    return Graph(ros, nodes, folder.absolute())
+
+
+def _models(siamese: SiameseConfig, learning: LearningConfig) -> list[NodeSpec]:
+    return [
+        NodeSpec("siamese", "aoi_inference", siamese),
+        NodeSpec("few_shot", "aoi_recipe", learning),
+        NodeSpec("incremental", "aoi_inference", learning),
+        NodeSpec("open_set", "aoi_inference", learning),
+    ]
+
+
+def _without_password(records: str) -> tuple[str, str | None]:
+    if (url := database_url(records)).drivername == "sqlite":
+        return records, None
+    bare = url.difference_update_query(["password"])._replace(password=None)
+    return bare.render_as_string(), url.password or url.normalized_query.get("password", [None])[0]
 
 
 def inference_graph(ros: RosSettings, siamese: SiameseConfig, folder: Path) -> Graph:

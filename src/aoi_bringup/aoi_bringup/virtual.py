@@ -3,13 +3,23 @@
 import secrets
 from pathlib import Path
 
-from aoi_bringup.cell_file import CellFile
+from aoi_bringup.cell_file import CellFile, RosSettings
 from aoi_core.schema import validate
 from aoi_inference.incremental.revisions import current_revision
 from aoi_recipe.recipe import Recipe
 
 DEFAULT_UM_PER_PX = 25
 DEFAULT_FRAME_PX = (1280, 1024)
+
+
+def own_network() -> RosSettings:
+    """Its namespace keeps a graph apart from any other.
+
+    The domains are few, because Fast DDS leaves a small file in /dev/shm for each port it has used.
+    """
+    return RosSettings(
+        namespace=f"sim_{secrets.token_hex(4)}", domain_id=86 + secrets.randbelow(16)
+    )
 
 
 def virtual_cell_for(
@@ -27,12 +37,7 @@ def virtual_cell_for(
     left = -round(max(board_x, 4 * field_mm) + 2 * field_mm, 3)
     x, back, front = (round(v, 3) for v in (left + field_mm, -2 * field_mm, -5 * field_mm))
     values = {
-        # Its namespace keeps it apart from any other cell. The domains are few, because Fast DDS
-        # leaves a small file in /dev/shm for each port that it has used.
-        "ros": {
-            "namespace": f"sim_{secrets.token_hex(4)}",
-            "domain_id": 86 + secrets.randbelow(16),
-        },
+        "ros": own_network(),
         "virtual": {"seed": seed},
         "camera": {
             "emulated": True,
@@ -58,6 +63,7 @@ def virtual_cell_for(
             "target_square_mm": round(field_mm / 12, 4),
             "calibration_stops": 8,
             "recipe": recipe_folder,
+            "reserve_gb": 0.05,
             "on_start": "calibrate",
         },
     }

@@ -12,13 +12,15 @@ from launch import LaunchContext, LaunchDescription
 
 def nodes(context: LaunchContext) -> list[object]:
     path = Path(context.launch_configurations["config"])
-    return node_actions(cell_graph(read_cell_file(path), path.parent))
+    record = Path(bag) if (bag := context.launch_configurations["record"]) else None
+    return node_actions(cell_graph(read_cell_file(path), path.parent, record=record))
 
 
 def generate_launch_description() -> LaunchDescription:
     return LaunchDescription(
         [
             DeclareLaunchArgument("config", description="The cell's YAML file"),
+            DeclareLaunchArgument("record", default_value="", description="A new bag's folder"),
             OpaqueFunction(function=nodes),
         ]
     )

@@ -25,7 +25,8 @@ def nodes(context: LaunchContext) -> list[object]:
     )
     folder.mkdir(parents=True, exist_ok=True)
     write_yaml(folder / "virtual_cell.yaml", cell)
-    return node_actions(cell_graph(cell, folder))
+    record = Path(given["record"]) if given["record"] else None
+    return node_actions(cell_graph(cell, folder, record=record))
 
 
 def generate_launch_description() -> LaunchDescription:
@@ -36,6 +37,7 @@ def generate_launch_description() -> LaunchDescription:
             DeclareLaunchArgument("seed", default_value="0", description="Fixes the cell's errors"),
             DeclareLaunchArgument("namespace", default_value="aoi", description="The nodes'"),
             DeclareLaunchArgument("folder", default_value="aoi-virtual", description="For results"),
+            DeclareLaunchArgument("record", default_value="", description="A new bag's folder"),
             OpaqueFunction(function=nodes),
         ]
     )

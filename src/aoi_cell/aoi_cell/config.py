@@ -1,18 +1,35 @@
 """The cell node's parameters."""
 
+import socket
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from aoi_camera.config import CalibrationConfig
-from aoi_core.schema import ANY_CASE
+from aoi_core.schema import ANY_CASE, Schema
 
 IDENTITY_VARIABLE = "AOI_CELL_IDENTITY"
 """The cell shows this variable in its diagnostics, so that a client can tell it from another."""
 
 
-class CellConfig(CalibrationConfig):
+class JudgingConfig(Schema):
+    window_timeout_s: float = Field(40, gt=0, le=3600)
+    """How long the next window may take to arrive."""
+    service_timeout_s: float = Field(10, gt=0, le=3600)
+    """How long a model's service or the sequencer may take to answer."""
+    stitch_timeout_s: float = Field(60, gt=0, le=3600)
+    """How long the stitcher may take after the last window."""
+
+
+class ReplayConfig(JudgingConfig):
+    bag: Path
+    recipe: Path | None = None
+    recorded_classifier: bool = True
+    records: Path = Path("records.sqlite")
+
+
+class CellConfig(JudgingConfig, CalibrationConfig):
     board_origin_mm: tuple[float, float]
     """The stage position that centres the field on the golden image's top-left corner."""
     calibration: Path = Path("calibration")
@@ -21,8 +38,20 @@ class CellConfig(CalibrationConfig):
     """How old the last check of brightness and scale may be when a board begins."""
     recipe: Path | None = None
     """The recipe for goals that name none."""
-    records: Path = Path("records.sqlite")
-    """The SQLite file of results."""
+    records: Annotated[str, BeforeValidator(str)] = "records.sqlite"
+    """The SQLite file of results, or `postgresql://USER@HOST/DATABASE`."""
+    name: str = Field("", max_length=60)
+    """Among the cells that share a PostgreSQL database; without it, `HOST/NAMESPACE`."""
+    keep_days: float | None = Field(None, ge=1, le=100_000)
+    """Older records are deleted, unless their boards are archived. Without it, none ever is."""
+    cache_gb: float = Field(20, gt=0, le=1_000_000)
+    """The room for the newest boards' full pictures."""
+    archive: Path = Path("archive")
+    """Where full pictures are kept for good."""
+    archive_verdicts: tuple[Annotated[Literal["pass", "fail"], ANY_CASE], ...] = ()
+    """Boards with these are archived without asking: `[fail]`."""
+    reserve_gb: float = Field(0.5, ge=0, le=1_000_000)
+    """No board is begun that could leave less free on the disk."""
     overlap: float = Field(0.12, ge=0.05, le=0.5)
     """The least share of a window that overlaps the next."""
     max_stage_error_px: int = Field(24, ge=4, le=200)
@@ -33,9 +62,10 @@ class CellConfig(CalibrationConfig):
     """How long the other nodes may take to become active."""
     homing_timeout_s: float = Field(70, gt=0, le=3600)
     """How long the stage may take to answer an order to home."""
-    window_timeout_s: float = Field(40, gt=0, le=3600)
-    """How long the next window may take to arrive."""
-    service_timeout_s: float = Field(10, gt=0, le=3600)
-    """How long a model's service or the sequencer may take to answer."""
-    stitch_timeout_s: float = Field(60, gt=0, le=3600)
-    """How long the stitcher may take after the last window."""
+
+
+class CellNodeConfig(CellConfig):
+    cache: Path = Path("boards/recent")
+
+    def name_in(self, namespace: str) -> str:
+        return self.name or f"{socket.gethostname()}{namespace}"

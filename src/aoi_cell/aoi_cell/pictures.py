@@ -9,7 +9,7 @@ from aoi_cell import conclusions
 from aoi_cell.defects import score_of, strongest_first
 from aoi_cell.inspection import Inspection, check_skipped
 from aoi_core.errors import NotInspectable
-from aoi_core.geometry import Array, Box
+from aoi_core.geometry import Array, Box, Transform
 from aoi_core.images import is_grey, without_colour
 from aoi_core.results import Result
 from aoi_inference.siamese.model import PairModel
@@ -20,7 +20,7 @@ from aoi_recipe.recipe import Recipe
 from aoi_recipe.view import TILE_PX
 from aoi_stitching.registration import Registrar, check_not_blank, is_backwards
 
-AS_IT_LIES_PX = 3
+AS_IT_LIES_PX, NEAR_PX = 3, 12
 
 
 class PictureInspector:
@@ -38,7 +38,9 @@ class PictureInspector:
         *,
         skipped: Collection[int] = (),
         as_it_lies: bool = False,
+        near: Transform | None = None,
     ) -> Result:
+        """`near` is an `image_from_board` that is known to a few pixels."""
         recipe, notes = self._recipe, list[str]()
         check_skipped(recipe, skipped)
         if is_grey(recipe.golden):
@@ -55,7 +57,9 @@ class PictureInspector:
             # Only a whole frame may miss what the taught frames did.
             recipe = replace(recipe, framed=None)
         image_from_board, search_px = np.eye(3), AS_IT_LIES_PX
-        if not as_it_lies:
+        if near is not None:
+            image_from_board, search_px = near, NEAR_PX
+        elif not as_it_lies:
             image_from_board = locate_board(image, self._recipe, self._registrar)
             search_px = self._registrar.error_px
         if is_backwards(image_from_board):

@@ -27,6 +27,10 @@ class NotReady(AoiError):
     """A node is inactive, busy, or waits for a reset."""
 
 
+class NotAllowed(AoiError):
+    """It takes an engineer."""
+
+
 class Cancelled(AoiError):
     """The work was called off."""
 

@@ -134,9 +134,12 @@ def _check_size(path: Path, width: int, height: int, min_side_px: int) -> None:
         raise BadInput(f"{path}: {width}x{height} px is under the limit of {min_side_px} px a side")
 
 
-def encode_image(image: Array, suffix: str = ".png") -> bytes:
+def encode_image(image: Array, suffix: str = ".png", *, quality: int = 0) -> bytes:
+    """`quality` is a JPEG file's."""
     pixels = cv2.cvtColor(image, cv2.COLOR_RGB2BGR) if image.ndim == 3 else image
-    return cv2.imencode(suffix, pixels)[1].tobytes()
+    return cv2.imencode(suffix, pixels, [cv2.IMWRITE_JPEG_QUALITY, quality] * bool(quality))[
+        1
+    ].tobytes()
 
 
 def decode_image(file: bytes) -> Array:

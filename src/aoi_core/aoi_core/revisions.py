@@ -12,6 +12,15 @@ from pathlib import Path
 
 from aoi_core.errors import BadInput, NotReady
 
+KEPT = Path("revisions")
+"""A bag's folder of what its boards were inspected with."""
+
+
+def kept_recipe(revision: str) -> Path:
+    """Within a bag. A revision's ID begins with its folder's name."""
+    number, _, content = revision.rpartition("-")
+    return KEPT / "recipes" / Path(content).name / Path(number).name
+
 
 def all_revisions(folder: Path) -> list[Path]:
     return sorted(path for path in folder.glob("[0-9]" * 4) if path.is_dir())

@@ -9,13 +9,20 @@ NETWORK_VARIABLE = "AOI_NETWORK"
 
 
 def configure_transport(network: str, *, shared_memory_mb: int = 8) -> None:
-    """The range is always set, since sourcing a ROS install opens it to the whole subnet."""
+    """The range is always set, since sourcing a ROS install opens it to the whole subnet.
+
+    A process that may be killed at any time takes no shared memory, where it could die holding
+    another's lock.
+    """
     discovery = "ROS_AUTOMATIC_DISCOVERY_RANGE"
     if network == "subnet":
         os.environ[discovery] = "SUBNET"
+        if not shared_memory_mb:
+            os.environ["FASTDDS_BUILTIN_TRANSPORTS"] = "UDPv4"
     elif "fastrtps" not in (os.environ.get("RMW_IMPLEMENTATION") or "fastrtps"):
         os.environ[discovery] = "LOCALHOST"
     else:
         os.environ[discovery] = "SYSTEM_DEFAULT"
-        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).with_name("loopback.xml"))
+        profile = "loopback.xml" if shared_memory_mb else "loopback_udp.xml"
+        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(Path(__file__).with_name(profile))
         os.environ["AOI_SHARED_MEMORY_BYTES"] = str(shared_memory_mb * 2**20)

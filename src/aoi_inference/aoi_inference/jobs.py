@@ -20,7 +20,7 @@ def learn_classes(
 ) -> dict[str, Any]:
     from aoi_inference.incremental.release import ClassLesson, next_classifier
 
-    with _snapshot(config.unlabelled) as files:
+    with snapshot(config.unlabelled) as files:
         lesson = ClassLesson(folders, files, confirmed, from_shipped=True)
         revision = next_classifier(config.classifier, lesson, progress=progress)
     return {"revision": revision_id(revision)}
@@ -40,7 +40,7 @@ def learn_unknowns(config: LearningConfig, progress: Progress) -> dict[str, Any]
             write_groups(groups, config.unlabelled.absolute() / f"groups_{time_stamp()}")
         )
 
-    with _snapshot(config.unlabelled) as files:
+    with snapshot(config.unlabelled) as files:
         lesson = ClassLesson((), files, from_shipped=True)
         revision = next_classifier(
             config.classifier, lesson, progress=progress, before_release=group
@@ -49,7 +49,7 @@ def learn_unknowns(config: LearningConfig, progress: Progress) -> dict[str, Any]
 
 
 @contextmanager
-def _snapshot(folder: Path) -> Iterator[list[Path]]:
+def snapshot(folder: Path) -> Iterator[list[Path]]:
     """Copies, because the cell goes on collecting, and deletes the oldest."""
     with tempfile.TemporaryDirectory(prefix="aoi-unlabelled-") as scratch:
         Path(scratch, GOLDEN).mkdir()

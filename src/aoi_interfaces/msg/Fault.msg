@@ -7,6 +7,7 @@ uint8 OVERDUE=4
 uint8 NOT_INSPECTABLE=5
 uint8 NOT_READY=6
 uint8 CANCELLED=7
+uint8 NOT_ALLOWED=8
 
 uint8 code
 string reason

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from aoi_core.errors import BadInput
-from aoi_core.geometry import Array, Box, translation
+from aoi_core.geometry import Array, Box, Transform, translation
 from aoi_core.images import is_grey, without_colour
 from aoi_recipe.marks import locate_board
 from aoi_recipe.parts.diagnosis import diagnose
@@ -19,7 +19,7 @@ from aoi_stitching.registration import Registrar
 
 MAX_VARIANT_PX = 800
 MAX_LOOKS = 8
-_CHANGED_LEVELS, _PLACES_SHOWN = 30, 8
+_CHANGED_LEVELS, _PLACES_SHOWN, _PLACED_PX = 30, 8, 8
 
 
 def with_ignored(recipe: Recipe, box: Box, *, again: bool = False) -> Recipe:
@@ -72,14 +72,16 @@ def without_class(recipe: Recipe, name: str) -> Recipe:
     return replace(recipe, classes=classes, change=f"forgets {gone.about.name}")
 
 
-def with_part_accepted(recipe: Recipe, image: Array, name: str) -> Recipe:
+def with_part_accepted(
+    recipe: Recipe, image: Array, name: str, image_from_board: Transform | None = None
+) -> Recipe:
     """Every part of this package and value may from now on look as this one does in `image`."""
     shown = next((k for k in recipe.parts if k.part.name == name and k.looks), None)
     if not shown:
         raise BadInput(f"the recipe has no fitted part '{name}'; without CAD data, use --box")
     if len(shown.looks) >= MAX_LOOKS:
         raise BadInput(f"{name} already has {MAX_LOOKS} looks, which is the limit")
-    view = _view_of(recipe, image, shown.extent)
+    view = _view_of(recipe, image, shown.extent, image_from_board)
     region_from_board = translation(-view.region.x0, -view.region.y0)
     pose = shown.pose_in(view.found, region_from_board)
     if diagnose(shown, pose, view.found, region_from_board, np.array([shown.part.centre]))[0][
@@ -101,30 +103,35 @@ def with_part_accepted(recipe: Recipe, image: Array, name: str) -> Recipe:
     )
 
 
-def with_place_accepted(recipe: Recipe, image: Array, box: Box) -> Recipe:
+def with_place_accepted(
+    recipe: Recipe, image: Array, box: Box, image_from_board: Transform | None = None
+) -> Recipe:
     box = box.grown(8).intersection(recipe.board)
     if not box.area or max(box.size) > MAX_VARIANT_PX:
         raise BadInput(
             f"the box must be on the golden image, and within {MAX_VARIANT_PX} px a side"
         )
-    view = _view_of(recipe, image, box)
+    view = _view_of(recipe, image, box, image_from_board)
     variant = Variant(box, view.found[box.within(view.region).slices].copy())
     change = f"accepts a variant at {tuple(box)}"
     return replace(recipe, variants=(*recipe.variants, variant), change=change)
 
 
-def _view_of(recipe: Recipe, image: Array, box: Box) -> View:
+def _view_of(recipe: Recipe, image: Array, box: Box, image_from_board: Transform | None) -> View:
     if recipe.is_loose:
         raise BadInput("this recipe knows no places; teach it again with the picture added")
     image = without_colour(image) if is_grey(recipe.golden) else image
-    registrar = Registrar(recipe.golden, outline=recipe.outline)
+    search_px = _PLACED_PX
+    if image_from_board is None:
+        registrar = Registrar(recipe.golden, outline=recipe.outline)
+        image_from_board, search_px = locate_board(image, recipe, registrar), registrar.error_px
     return take_view(
         image,
-        locate_board(image, recipe, registrar),
+        image_from_board,
         box.grown(300).intersection(recipe.board),
         golden=recipe.golden,
         scope=recipe.scope(),
-        search_px=registrar.error_px,
+        search_px=search_px,
         lenient=recipe.appearance is not None,
     )
 

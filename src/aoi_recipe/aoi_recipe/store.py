@@ -203,6 +203,11 @@ def load_taught(revision: Path) -> TaughtClasses | None:
     return TaughtClasses.from_arrays(about, load_file(revision / CLASSES)) if about else None
 
 
+def load_parts(revision: Path) -> tuple[KnownPart, ...]:
+    """Their places and tolerances alone, without their looks."""
+    return _parts(revision, {}) if PARTS in read_manifest(revision).files else ()
+
+
 def _parts(revision: Path, arrays: dict[str, Array]) -> tuple[KnownPart, ...]:
     parts = []
     for n, stored in enumerate(_PART_LIST.validate_json((revision / PARTS).read_bytes())):

@@ -25,6 +25,7 @@ from aoi_recipe.loose import centred
 from aoi_recipe.marks import MarkHint, teach_marks
 from aoi_recipe.outline import find_outline
 from aoi_recipe.panel import find_repeats, sub_boards_of
+from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.parts.learning import learn_parts
 from aoi_recipe.parts.presence import presence_doubts
 from aoi_recipe.populating import with_cad
@@ -35,6 +36,7 @@ from aoi_stitching.anchors import choose_anchors
 from aoi_stitching.registration import check_not_blank
 
 MAX_BOARDS, MIN_LOOSE = 50, 5
+_OF_PLACES = ("um_per_px", "outline", "marks", "ignored", "sub_boards", "classes")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Lesson:
     serials: bool = True
     model: PairModel | None = None
     backbone: Path | None = None
+    like: Recipe | None = None
+    """The pictures are in this recipe's pixels, so what it knows of places still holds."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ class Listener:
     say: Callable[[str], object] = lambda _: None
     counter: Callable[[str, int], Callable[[], object]] = lambda *_: lambda: None
     """Begins a phase of so many steps, and returns what counts them."""
+    may_download: bool = True
+
+    def backbone(self, lesson: Lesson) -> bytes:
+        say = self.say if self.may_download else None
+        return backbone_from(lesson.backbone or fetch_weights(say))
 
 
 def recipe_of(golden: Array, outline: Array | None = None) -> Recipe:
@@ -99,6 +108,14 @@ def teach(
     return replace(recipe, anchors=tuple(choose_anchors(recipe.golden, recipe.outline)))
 
 
+def teach_finding(first: Path, um_per_px: float) -> Recipe:
+    """From a board's first, blind scan: enough for the cell to find the next ones by."""
+    recipe = teach([first], Lesson(um_per_px=um_per_px))
+    if len(recipe.anchors) < 2:
+        raise BadInput(f"the board has no two patches to find it by; use --mark on {first}")
+    return recipe
+
+
 def _from_first(paths: Sequence[Path], lesson: Lesson, listener: Listener) -> Recipe:
     listener.counter("Finding the board", 0)
     golden = read_image(paths[0])
@@ -119,6 +136,11 @@ def _from_first(paths: Sequence[Path], lesson: Lesson, listener: Listener) -> Re
         else (),
         taught_from=tuple(path.name for path in paths),
     )
+    if like := lesson.like:
+        kept = {name: getattr(like, name) for name in _OF_PLACES}
+        recipe = replace(
+            recipe, **kept, parts=tuple(KnownPart(k.part, 0, 0, ()) for k in like.parts)
+        )
     if lesson.cad:
         listener.counter("Fitting the CAD data", 0)
         recipe = with_cad(
@@ -193,7 +215,7 @@ def _without_passing_background(recipe: Recipe) -> Recipe:
 def _with_appearance(
     recipe: Recipe, boards: Array, paths: Sequence[Path], lesson: Lesson, listener: Listener
 ) -> Recipe:
-    backbone_file = backbone_from(lesson.backbone or fetch_weights(listener.say))
+    backbone_file = listener.backbone(lesson)
     listener.counter("Learning the boards' appearance", 0)
     board, scope = recipe.board, recipe.scope()
     extent = Box.around(scope.outline).grown(2 * scope.margin_px).intersection(board)
@@ -241,7 +263,7 @@ def _teach_loose(
         np.array(masks),
         pictures[0],
         small_from_board,
-        backbone_file=backbone_from(lesson.backbone or fetch_weights(listener.say)),
+        backbone_file=listener.backbone(lesson),
         loose=True,
     )
     for index, place in odd.items():

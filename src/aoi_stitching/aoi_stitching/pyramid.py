@@ -1,10 +1,12 @@
-"""Streams a picture into a pyramidal TIFF, a block at a time, and reads a level back."""
+"""Streams a picture into a pyramidal TIFF, a block at a time, and reads from one."""
 
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 import cv2
 import numpy as np
@@ -106,3 +108,34 @@ def read_level(path: Path, *, at_least_px: int) -> tuple[Array, Transform]:
         levels = [tiff.pages.first, *(tiff.pages.first.pages or ())]
         depth = max(n for n, level in enumerate(levels) if not n or max(level.shape) >= at_least_px)
         return levels[depth].asarray(), resizing(0.5**depth, 0.5**depth)
+
+
+class Pyramid:
+    """Reads any box of a tiled TIFF, and decodes only the tiles that it touches."""
+
+    def __init__(self, path: Path) -> None:
+        self._tiff = tifffile.TiffFile(path)
+        first = self._tiff.pages.first
+        self._pages = [first, *(page.aspage() for page in first.pages or ())]
+        self.levels = [Box(0, 0, page.imagewidth, page.imagelength) for page in self._pages]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._tiff.close()
+
+    def read(self, box: Box, level: int = 0) -> Array:
+        page, file = self._pages[level], self._tiff.filehandle
+        side, pixels = page.tilewidth, np.empty((box.height, box.width, 3), np.uint8)
+        for row in range(box.y0 // side, -(-box.y1 // side)):
+            for column in range(box.x0 // side, -(-box.x1 // side)):
+                index = row * -(-page.imagewidth // side) + column
+                # Several threads may read at once.
+                stored = os.pread(
+                    file.fileno(), page.databytecounts[index], page.dataoffsets[index]
+                )
+                tile = Box(0, 0, side, side).moved(column * side, row * side)
+                decoded = np.asarray(page.decode(stored, index)[0])[0]
+                pixels[tile.slices_in(box)] = decoded[box.slices_in(tile)]
+        return pixels

@@ -16,8 +16,11 @@ from aoi_bringup.cli import (
     geometry,
     models,
     recipes,
+    replay,
+    results,
     segmenting,
     simulation,
+    station,
     teaching,
 )
 from aoi_bringup.cli.output import printable
@@ -49,6 +52,11 @@ for command in (
     commissioning.calibrate,
     cells.reset,
     cells.scan,
+    station.station,
+    station.engineer,
+    results.results,
+    replay.replay,
+    cells.save_black_box,
     cells.settings,
 ):
     app.command()(command)

@@ -1,6 +1,9 @@
 """Arguments that several commands take, and how their text is read."""
 
 import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -28,6 +31,9 @@ LabelOption = Annotated[str | None, typer.Option(help="Chooses among COCO or Lab
 FewShotOption = Annotated[
     str, typer.Option(help="resnet18, vgg16, or a folder made by `aoi train few-shot`.")
 ]
+RecordOption = Annotated[
+    Path | None, typer.Option(metavar="BAG", help="Record to this new folder.")
+]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32, help="Fixes all that is random.")]
 RevisionArgument = Annotated[int | None, typer.Argument(help="A revision's number.")]
 SkipOption = Annotated[
@@ -54,3 +60,16 @@ def skipped_from(text: str) -> list[int]:
     if numbers is None or max(numbers, default=0) > 9999:
         raise BadInput(f"--skip {text}: expected sub-boards' numbers, such as 2,5")
     return numbers
+
+
+@contextmanager
+def work_folder(out: Path | None) -> Iterator[Path]:
+    if out is None:
+        with tempfile.TemporaryDirectory(prefix="aoi-") as scratch:
+            yield Path(scratch)
+        return
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"{out}: cannot make this folder ({error.strerror})") from None
+    yield out

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import SkipOption, skipped_from
+from aoi_bringup.cli.arguments import RecordOption, SkipOption, skipped_from
 from aoi_bringup.cli.output import JsonOption, Output, printable
 from aoi_core.errors import BadInput
 
@@ -18,6 +18,7 @@ CellArgument = Annotated[Path, typer.Argument(metavar="CELL.yaml", help="The cel
 def up(
     cell_file: CellArgument,
     inference: Annotated[bool, typer.Option("--inference", help="Run only inference.")] = False,
+    record: RecordOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Run a cell until stopped."""
@@ -28,8 +29,12 @@ def up(
     from aoi_bringup.supervisor import Supervisor
 
     cell, folder, output = read_cell_file(cell_file), cell_file.parent, Output(as_json)
+    if inference and record:
+        raise BadInput("--record goes with the cell, and not with --inference")
     graph = (
-        inference_graph(cell.ros, cell.siamese, folder) if inference else cell_graph(cell, folder)
+        inference_graph(cell.ros, cell.siamese, folder)
+        if inference
+        else cell_graph(cell, folder, record=record)
     )
     with CellClient(cell.ros) as client:
         if not inference and client.running_identity(timeout_s=5) is not None:
@@ -43,9 +48,13 @@ def up(
         output.say(f"Running in /{cell.ros.namespace}. Ctrl-C stops it.")
         if not inference and cell.cell.on_start == "wait":
             output.say("Nothing moves until you run `aoi reset` or `aoi calibrate`.")
-        # Without any one node the cell passes no board, so there is nothing to stay up for.
+        # Without any node but the desk, the cell passes no board, and need not stay up.
+        desk = supervisor.nodes.get("desk")
         while True:
-            supervisor.check()
+            supervisor.check(*(name for name in supervisor.nodes if name != "desk"))
+            if desk and (cause := desk.cause_of_death()):
+                output.say(f"Stations cannot connect until the cell is restarted: {cause}")
+                desk = None
             time.sleep(0.2)
 
 
@@ -93,3 +102,12 @@ def scan(
             )
         output.result(result)
     raise typer.Exit(output.status)
+
+
+def save_black_box(cell_file: CellArgument, as_json: JsonOption = False) -> None:
+    """Keep a running cell's last boards as a bag."""
+    from aoi_bringup.ros.running import cell_started_from
+
+    with cell_started_from(cell_file) as client:
+        path = client.save_black_box()
+    Output(as_json).line({"bag": path}, printable(path))

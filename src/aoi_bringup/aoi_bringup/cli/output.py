@@ -1,7 +1,7 @@
 """Results on stdout, for people or as JSON; progress and everything else on stderr."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Protocol, Self, TypeVar
 
@@ -96,12 +96,12 @@ class Output:
     def say(self, message: str) -> None:
         self._stderr.print(printable(message))
 
-    def result(self, result: "Result") -> None:
+    def result(self, result: "Result", more: Mapping[str, object] | None = None) -> None:
         self.status = max(self.status, _STATUS[result.verdict])
         del self._owed[:1]
         self._hide_bar()
         if self._as_json:
-            print(json.dumps(result.as_json()), flush=True)
+            print(json.dumps({**result.as_json(), **(more or {})}), flush=True)
         else:
             self._row(result)
         for note in result.notes:

@@ -10,7 +10,7 @@ from aoi_bringup.cli.output import Output
 from aoi_bringup.ros.running import cell_started_from
 from aoi_core.errors import BadInput
 from aoi_recipe.store import save_recipe
-from aoi_recipe.teaching import Lesson, teach
+from aoi_recipe.teaching import teach_finding
 
 
 def scan_good_boards(
@@ -40,12 +40,7 @@ def scan_good_boards(
             progress = output.scan_progress(f"Good board {number + 1}")
             if not number:
                 first, um_per_px = client.photograph(size_mm=size_mm, progress=progress)
-                provisional = teach([first], Lesson(um_per_px=um_per_px))
-                if len(provisional.anchors) < 2:
-                    raise BadInput(
-                        f"the board has no two patches to find it by; use --mark on {first}"
-                    )
-                save_recipe(provisional, Path(finder))
+                save_recipe(teach_finding(first, um_per_px), Path(finder))
                 first.unlink()
             pictures.append(client.photograph(recipe=finder, progress=progress)[0])
             output.say(f"Scanned {pictures[-1]}.")

@@ -1,10 +1,8 @@
 """The commands that start a virtual cell of their own."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -12,24 +10,16 @@ from aoi_bringup.cli.arguments import (
     ClassifierOption,
     ImagesArgument,
     RecipeArgument,
+    RecordOption,
     SkipOption,
     skipped_from,
+    work_folder,
 )
 from aoi_bringup.cli.output import JsonOption, Output, board_name
 from aoi_core.errors import AoiError, BadInput, NotInspectable
 
-
-@contextmanager
-def _work_folder(out: Path | None) -> Iterator[Path]:
-    if out is None:
-        with tempfile.TemporaryDirectory(prefix="aoi-") as scratch:
-            yield Path(scratch)
-        return
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise BadInput(f"{out}: cannot make this folder ({error.strerror})") from None
-    yield out
+if TYPE_CHECKING:
+    from aoi_sim.render.board import Specimen
 
 
 def simulate(
@@ -39,6 +29,7 @@ def simulate(
     out: Annotated[Path | None, typer.Option(help="Keep records and a report here.")] = None,
     classifier: ClassifierOption = None,
     skip: SkipOption = "",
+    record: RecordOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Lay each picture in the virtual cell, and scan it through the whole graph."""
@@ -50,7 +41,7 @@ def simulate(
     from aoi_recipe.view import check_whole
     from aoi_stitching.registration import Registrar, is_backwards
 
-    with Output(as_json, boards=map(board_name, images)) as output, _work_folder(out) as folder:
+    with Output(as_json, boards=map(board_name, images)) as output, work_folder(out) as folder:
         revision = current_revision(recipe).absolute()
         taught = load_recipe(revision)
         skipped = skipped_from(skip)
@@ -58,7 +49,7 @@ def simulate(
             raise BadInput(f"{recipe}: its specimens differ too much to be scanned; use `inspect`")
         # This plays the operator, who lays a board between the rails and near its place.
         registrar = Registrar(taught.golden, outline=taught.outline)
-        run = VirtualRun(taught, revision, folder, output, seed, classifier)
+        run = VirtualRun(taught, revision, folder, output, seed, classifier, record=record)
         with run:
             for path in images:
                 name = board_name(path)
@@ -83,6 +74,10 @@ def simulate(
 def demo(
     boards: Annotated[int, typer.Option(min=1, max=1000, help="How many to inspect.")] = 6,
     out: Annotated[Path, typer.Option(help="Where the report goes.")] = Path("aoi-demo"),
+    station: Annotated[
+        bool, typer.Option("--station", help="Show the station, until it is closed.")
+    ] = False,
+    record: RecordOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Teach a rendered board, inspect more of them in the virtual cell, and write a report."""
@@ -92,8 +87,12 @@ def demo(
     from aoi_recipe.store import save_recipe
     from aoi_recipe.teaching import Lesson, Listener, teach
 
+    if station:
+        from aoi_rqt.window import check_display
+
+        check_display()
     names = [f"board_{number + 1}" for number in range(boards)]
-    with Output(as_json, boards=names) as output, _work_folder(out / "pictures") as pictures:
+    with Output(as_json, boards=names) as output, work_folder(out / "pictures") as pictures:
         advance = output.counter("Rendering good boards", GOOD_BOARDS)
         source, good = DemoBoards(), []
         for number in range(GOOD_BOARDS):
@@ -104,18 +103,29 @@ def demo(
         recipe = teach(good, lesson, Listener(counter=output.counter))
         save_recipe(recipe, out / "recipe")
         output.say(f"Taught {out / 'recipe'} from {len(good)} rendered boards.")
-        run = VirtualRun(recipe, Path("recipe"), out, output, seed=0)
-        drawn = found = false_calls = 0
+        run = VirtualRun(recipe, Path("recipe"), out, output, 0, record=record, with_desk=station)
+        counts = Counter[str]()
+
+        def lay(number: int) -> "Specimen":
+            specimen, picture = source.to_inspect(number), pictures / f"board_{number + 1}.png"
+            run.client().load_board(picture, heights=specimen.save(picture))
+            return specimen
+
+        def inspect(number: int) -> None:
+            truth = lay(number).defects
+            output.result(result := run.inspect(names[number]))
+            found, false_calls = tally(result, truth)
+            counts.update(drawn=len(truth), found=found, false_calls=false_calls)
+
         with run:
-            for number, name in enumerate(names):
-                specimen, picture = source.to_inspect(number), pictures / f"{name}.png"
-                heights = specimen.save(picture)
-                run.client().load_board(picture, heights=heights)
-                result = run.inspect(name)
-                output.result(result)
-                hits, strays = tally(result, specimen.defects)
-                drawn += len(specimen.defects)
-                found, false_calls = found + hits, false_calls + strays
-        output.say(f"Found {found} of the {drawn} defects drawn, with {false_calls} false calls.")
+            if station:
+                from aoi_bringup.cli.station import show_demo
+
+                show_demo(run, out, output, boards=boards, inspect=inspect, lay=lay)
+            else:
+                for number in range(boards):
+                    inspect(number)
+        summary = "Found {found} of the {drawn} defects drawn, with {false_calls} false calls."
+        output.say(summary.format_map(counts))
         run.write_report()
-    raise typer.Exit(2 if output.status == 2 else 0)
+    raise typer.Exit(2 if output.status == 2 and not station else 0)

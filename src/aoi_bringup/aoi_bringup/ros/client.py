@@ -1,19 +1,14 @@
 """Talks to a running cell."""
 
-import secrets
-import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
-import rclpy
 from aoi_interfaces.action import Calibrate, InspectBoard, Photograph
-from aoi_interfaces.srv import Command, Focus, LoadBoard
+from aoi_interfaces.srv import Command, Focus, LoadBoard, SaveBag
 from diagnostic_msgs.msg import DiagnosticArray
-from rclpy.executors import SingleThreadedExecutor
-from rclpy.signals import SignalHandlerOptions
 
 from aoi_bringup.cell_file import RosSettings
 from aoi_camera.calibration.stored import Measurement
@@ -24,6 +19,7 @@ from aoi_core.results import Result
 from aoi_core.ros.actions import LockedActionClient
 from aoi_core.ros.calls import Check, Peer, Remote, carry_on, wait_for, wait_until
 from aoi_core.ros.messages import raise_fault, result_from
+from aoi_core.ros.session import spinning_node
 from aoi_core.transport import configure_transport
 
 Progress = Callable[[str, int, int], object]
@@ -37,15 +33,9 @@ class CellClient:
 
     def __enter__(self) -> Self:
         configure_transport(self._ros.network)
-        self._context = rclpy.Context()
-        rclpy.init(
-            args=["--ros-args", "--disable-external-lib-logs"],
-            context=self._context,
-            domain_id=self._ros.domain_id,
-            signal_handler_options=SignalHandlerOptions.NO,
-        )
-        self.node = node = rclpy.create_node(
-            f"client_{secrets.token_hex(4)}", namespace=self._ros.namespace, context=self._context
+        self._exit = ExitStack()
+        self.node = node = self._exit.enter_context(
+            spinning_node("client", self._ros.namespace, self._ros.domain_id)
         )
         self._inspect = LockedActionClient(node, InspectBoard, "inspect_board")
         self._calibrate = LockedActionClient(node, Calibrate, "calibrate")
@@ -54,26 +44,10 @@ class CellClient:
         self._reset = Remote(node, Command, "reset", owner="cell")
         self._stop = Remote(node, Command, "stop", owner="cell")
         self._load = Remote(node, LoadBoard, "virtual_cell/load_board", owner="virtual cell")
-        self._executor = SingleThreadedExecutor(context=self._context)
-        self._executor.add_node(node)
-        self._spinning = True
-        self._spinner = threading.Thread(target=self._spin, daemon=True)
-        self._spinner.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._spinning = False
-        self._spinner.join()
-        self._inspect.destroy()
-        self._calibrate.destroy()
-        self._photograph.destroy()
-        self._executor.shutdown()
-        self.node.destroy_node()
-        self._context.shutdown()
-
-    def _spin(self) -> None:
-        while self._spinning:
-            self._executor.spin_once(0.1)
+        self._exit.close()
 
     def wait_until_active(self, name: str, timeout_s: float, check: Check = carry_on) -> None:
         Peer(self.node, name).wait_until_active(timeout_s, check)
@@ -152,6 +126,10 @@ class CellClient:
         self._find_cell()
         with self._stopping_on_interrupt():
             return float(self._focus(timeout_s=RESET_S, check=self._watching_the_cell()).score)
+
+    def save_black_box(self) -> str:
+        save = Remote(self.node, SaveBag, "recorder/save", owner="recorder")
+        return str(save(timeout_s=RESET_S, check=self._check).path)
 
     def cancel(self) -> None:
         """Call off the board in progress; it ends as `error`."""

@@ -1,12 +1,12 @@
 """A cell to use: one that is running already, or one that this process starts and stops."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from aoi_bringup.cell_file import CellFile, read_cell_file
-from aoi_bringup.graph import cell_graph
+from aoi_bringup.graph import Graph, cell_graph
 from aoi_bringup.ros.client import ANSWER_S, CellClient
 from aoi_bringup.supervisor import Supervisor
 from aoi_core.errors import NotReady
@@ -36,14 +36,20 @@ def cell_started_from(path: Path) -> Iterator[CellClient]:
         yield client
 
 
+def running_cell(
+    cell: CellFile, folder: Path, *, record: Path | None = None, with_desk: bool = False
+) -> AbstractContextManager[RunningCell]:
+    return running_graph(cell_graph(cell, folder, record=record, with_desk=with_desk))
+
+
 @contextmanager
-def running_cell(cell: CellFile, folder: Path) -> Iterator[RunningCell]:
+def running_graph(graph: Graph) -> Iterator[RunningCell]:
     """Enters once the cell is active. The nodes' output goes to `nodes.log` in the folder."""
     with (
-        (folder / "nodes.log").open("a", encoding="utf-8") as log,
-        Supervisor(cell_graph(cell, folder), log) as supervisor,
+        (graph.folder / "nodes.log").open("a", encoding="utf-8") as log,
+        Supervisor(graph, log) as supervisor,
         # While the cell node lives, it answers for the others.
-        CellClient(cell.ros, check=lambda: supervisor.check("cell")) as client,
+        CellClient(graph.ros, check=lambda: supervisor.check("cell")) as client,
     ):
         client.wait_until_active("cell", START_S, supervisor.check)
         yield RunningCell(supervisor, client)

@@ -60,8 +60,8 @@ class CameraNode(CellNode[CameraConfig]):
         tag.exposure_us, tag.gain_db = float(exposure.exposure_us), float(exposure.gain_db)
         if tag.scan_id:
             # The composer subscribes to the tags first, and is discovered in that order.
-            wait_for_listeners(self, self._images, ["composer"], self.check_running)
-            wait_for_listeners(self, self._tags, ["cell"], self.check_running)
+            wait_for_listeners(self, self._images, ["composer", "recorder"], self.check_running)
+            wait_for_listeners(self, self._tags, ["cell", "recorder"], self.check_running)
         with self._in_use:
             assert self._camera, "an active node is configured"
             if self.config.emulated:

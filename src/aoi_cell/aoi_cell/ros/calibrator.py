@@ -15,7 +15,7 @@ from aoi_cell.config import CellConfig
 from aoi_cell.ros.scanner import Scanner, make_plan
 from aoi_core.calibration import Calibration
 from aoi_core.clock import Deadline
-from aoi_core.errors import NotReady, Overdue
+from aoi_core.errors import BadInput, NotReady, Overdue
 from aoi_core.geometry import Array, Box
 from aoi_core.images import LIGHTS
 from aoi_core.ros import qos
@@ -93,6 +93,18 @@ class Calibrator:
         # Someone is moving the camera, so the next board must not trust the scale.
         self._next_check = Deadline(0)
         return focus_score(one_picture(self._rig(check), self._config.target_mm, (0, 0, 0))[0])
+
+    def look(self, start: str, step_mm: Array, check: Check) -> tuple[Array, Array]:
+        """For setting up: where the stage then is, and the picture there."""
+        config, shot = self._config, self._tags[LIGHTS[-1]]
+        places = {"origin": config.board_origin_mm, "target": config.target_mm}
+        places |= {"white_tile": config.white_tile_mm}
+        places[""] = shot.stage_mm if shot.scan_id else config.board_origin_mm
+        if start not in places or not np.isfinite(step_mm).all():
+            raise BadInput("cell: jog by a number of mm, from origin, target, white_tile or here")
+        x, y = (position_mm := places[start] + step_mm).tolist()
+        exposure_us = self.in_force.calibration.exposure_us if self.in_force else (0, 0, 0)
+        return position_mm, one_picture(self._rig(check), (x, y), exposure_us)[0]
 
     def _adopt(self, commissioning: Commissioning) -> None:
         self.in_force, self._next_check = commissioning, Deadline(self._config.drift_check_s)

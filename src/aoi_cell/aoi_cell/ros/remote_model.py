@@ -54,13 +54,15 @@ class RemoteModel:
 
 
 class RemoteNamer:
-    """Bound to the revision that is current when a board begins."""
+    """Bound to this revision, or with none to the one that is current when a board begins."""
 
-    def __init__(self, classify: Remote, judge: Remote, *, timeout_s: float, check: Check) -> None:
+    def __init__(
+        self, classify: Remote, judge: Remote, *, revision: str, timeout_s: float, check: Check
+    ) -> None:
         self._classify, self._judge = (
             partial(service, timeout_s=timeout_s, check=check) for service in (classify, judge)
         )
-        self.revision: str = self._classify().revision
+        self.revision: str = self._classify(revision=revision).revision
         self._judge(revision=self.revision)
 
     def __call__(self, crops: Sequence[Crops]) -> list[Name]:

@@ -67,7 +67,7 @@ class Scanner:
             windows = self._feed.windows(plan, timeout_s=self._config.window_timeout_s, check=check)
             for index, image in windows:
                 on_window(index, image)
-                self._acks.publish(WindowAck(scan_id=plan.scan_id, window=index))
+                self._acks.publish(WindowAck(scan_id=plan.scan_id, window=index, node="cell"))
         except Exception:
             # The verdict waits until the stage has stopped and the lights are off.
             self._feed.drop(plan.scan_id)

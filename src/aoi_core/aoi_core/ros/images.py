@@ -38,6 +38,15 @@ def to_message(image: Array, stamp: Any = None) -> Image:
     return message
 
 
+def check_length(message: Image, row_bytes: int = 0) -> None:
+    if (
+        message.step < max(row_bytes, message.width)
+        or len(message.data) < message.height * message.step
+    ):
+        size = f"{message.width}x{message.height} {message.encoding}"
+        raise BadInput(f"an image message declares {size} but holds {len(message.data)} bytes")
+
+
 def from_message(message: Image) -> Array:
     """Colour comes back as RGB, whatever its order in the message."""
     if message.encoding not in _ENCODINGS:
@@ -45,9 +54,7 @@ def from_message(message: Image) -> Array:
     code, channels = _ENCODINGS[message.encoding]
     dtype = np.dtype((">" if message.is_bigendian else "<") + code)
     row_bytes = message.width * channels * dtype.itemsize
-    if message.step < row_bytes or len(message.data) < message.height * message.step:
-        size = f"{message.width}x{message.height} {message.encoding}"
-        raise BadInput(f"an image message declares {size} but holds {len(message.data)} bytes")
+    check_length(message, row_bytes)
     rows = np.frombuffer(message.data, np.uint8, message.height * message.step)
     pixels = np.ascontiguousarray(rows.reshape(message.height, message.step)[:, :row_bytes])
     shape = (message.height, message.width, channels)[: 3 if channels > 1 else 2]

@@ -21,6 +21,7 @@ _ERRORS: dict[int, type[errors.AoiError]] = {
     msg.Fault.NOT_INSPECTABLE: errors.NotInspectable,
     msg.Fault.NOT_READY: errors.NotReady,
     msg.Fault.CANCELLED: errors.Cancelled,
+    msg.Fault.NOT_ALLOWED: errors.NotAllowed,
 }
 
 

@@ -46,7 +46,7 @@ class CellNode(LifecycleNode, Generic[Config]):
         self.last_fault = Fault()
         self.jobs: list[None] = []
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
-        self.create_timer(1.0, self._publish_diagnostics, MutuallyExclusiveCallbackGroup())
+        self.create_timer(1.0, self.publish_diagnostics, MutuallyExclusiveCallbackGroup())
 
     def open(self) -> None:
         """On configure: take hold of devices and files."""
@@ -153,7 +153,7 @@ class CellNode(LifecycleNode, Generic[Config]):
                 level[key] = parameter.value
         return nested
 
-    def _publish_diagnostics(self) -> None:
+    def publish_diagnostics(self) -> None:
         level, message = DiagnosticStatus.OK, "active"
         if self.last_fault.code not in (Fault.NONE, Fault.CANCELLED):
             level, message = DiagnosticStatus.ERROR, self.last_fault.reason

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,8 @@ class ClassLesson:
     backbone: Path | None = None
     seed: int = 0
     withdraw_confirmed: bool = False
+    crops: Classes = field(default_factory=dict)
+    """Classes that come in no folder."""
 
 
 def next_classifier(
@@ -48,7 +50,8 @@ def next_classifier(
     """Nothing is written before the end, so the run may be killed at any time."""
     progress("Reading the crops", 0)
     _check_writable(folder, lesson)
-    classes, confirmed = read_classes(lesson.folders), read_classes(lesson.confirmed)
+    classes = {**read_classes(lesson.folders), **lesson.crops}
+    confirmed = read_classes(lesson.confirmed)
     unlabelled = [read_crop(path) for path in lesson.unlabelled]
     first = None if newest_revision(folder) else _beginning(lesson, classes, say)
     folder.mkdir(parents=True, exist_ok=True)
@@ -78,7 +81,8 @@ def _check_writable(folder: Path, lesson: ClassLesson) -> None:
         raise BadInput(f"{folder}: is one revision, which never changes; name the folder above it")
     if not lesson.folders and not (newest_revision(folder) or lesson.from_shipped):
         raise BadInput(f"{folder}: a new classifier needs classes' folders")
-    if not (lesson.folders or lesson.unlabelled or lesson.confirmed or lesson.withdraw_confirmed):
+    given = lesson.folders, lesson.crops, lesson.unlabelled, lesson.confirmed
+    if not (any(given) or lesson.withdraw_confirmed):
         raise BadInput("nothing to learn from; give classes' folders or unlabelled crops")
 
 

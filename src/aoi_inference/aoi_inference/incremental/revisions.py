@@ -51,7 +51,8 @@ def revision_in_force(folder: Path, wanted: str = "") -> Path:
     """In a cell, where a folder with no revision stands for the shipped model."""
     revisions = [SHIPPED, *([folder] if (folder / MANIFEST).is_file() else all_revisions(folder))]
     for revision in reversed(revisions):
-        if wanted in ("", revision_id(revision)):
+        # A bag's copy has another number.
+        if wanted.rpartition("-")[2] in ("", digest([revision / MANIFEST])):
             return revision
     raise BadInput(f"{folder}: no revision {wanted} here")
 

@@ -14,11 +14,12 @@ from aoi_core.images import LIGHTS
 from aoi_core.ros import qos
 from aoi_core.ros.actions import Goal, serve_action
 from aoi_core.ros.calls import Check, Remote, wait_for_listeners, wait_until
-from aoi_core.ros.messages import timing_messages
+from aoi_core.ros.messages import raise_fault, timing_messages
 from aoi_core.ros.node import CellNode, run
 from aoi_lighting.config import SequencerConfig
 
 _SAFING_S = 3.0
+_PACERS = ("cell", "recorder")
 
 
 class SequencerNode(CellNode[SequencerConfig]):
@@ -30,12 +31,12 @@ class SequencerNode(CellNode[SequencerConfig]):
         self._capture = Remote(self, Capture, "camera/capture", owner="camera")
         self._events = self.create_publisher(ScanEvent, "scan", qos.EVENTS)
         self._busy = threading.Lock()
-        self._acks: dict[str, set[int]] = {}
+        self._acks: dict[str, list[WindowAck]] = {}
         self.create_subscription(WindowAck, "window/ack", self._on_ack, qos.EVENTS)
         serve_action(self, Scan, "sequencer/scan", self._execute)
 
     def _on_ack(self, ack: WindowAck) -> None:
-        self._acks.get(ack.scan_id, set()).add(ack.window)
+        self._acks.get(ack.scan_id, []).append(ack)
 
     def _execute(self, goal: Goal) -> Any:
         plan, watch = goal.request.plan, Stopwatch()
@@ -47,15 +48,17 @@ class SequencerNode(CellNode[SequencerConfig]):
 
     def _scan(self, plan: ScanPlan, goal: Goal, watch: Stopwatch) -> None:
         goal.check()
-        wait_for_listeners(self, self._events, ("composer", "stitcher", "cell"), goal.check)
+        wait_for_listeners(self, self._events, ("composer", "stitcher", *_PACERS), goal.check)
         self._events.publish(ScanEvent(plan=plan))
         if not self._busy.acquire(blocking=False):
             raise NotReady("sequencer: busy with another scan")
-        self._acks = {plan.scan_id: set()}
+        self._acks = {plan.scan_id: []}
         try:
             for index in range(len(plan.windows)):
                 self._shoot(plan, index, goal.check, watch)
                 goal.feedback(Scan.Feedback(windows_shot=index + 1))
+            # The next scan's frames must not push these out of its queue.
+            self._wait_for("recorder", plan, len(plan.windows), goal.check)
         except Exception:
             with suppress(AoiError):
                 self._stop(timeout_s=_SAFING_S)
@@ -65,15 +68,24 @@ class SequencerNode(CellNode[SequencerConfig]):
         finally:
             self._busy.release()
 
+    def _wait_for(self, node: str, plan: ScanPlan, windows: int, check: Check) -> None:
+        def is_done() -> bool:
+            own = [ack for ack in self._acks[plan.scan_id].copy() if ack.node == node]
+            for ack in own:
+                raise_fault(ack.fault)
+            return len({ack.window for ack in own}) >= windows
+
+        if not wait_until(is_done, timeout_s := self.config.ack_timeout_s, check):
+            raise Overdue(f"{node}: no window acknowledged for {timeout_s:g} s")
+
     def _shoot(self, plan: ScanPlan, index: int, check: Check, watch: Stopwatch) -> None:
         config, target_mm = self.config, plan.windows[index].command_mm
         check()
         with watch.step("move"):
             arrival = self._move(target_mm=target_mm, timeout_s=config.move_timeout_s, check=check)
         with watch.step("wait_for_cell"):
-            acks, needed = self._acks[plan.scan_id], index + 1 - config.windows_in_flight
-            if not wait_until(lambda: len(acks) >= needed, config.ack_timeout_s, check):
-                raise Overdue(f"cell: no window acknowledged for {config.ack_timeout_s:g} s")
+            for node in _PACERS:
+                self._wait_for(node, plan, index + 1 - config.windows_in_flight, check)
         with watch.step("shoot"):
             # The ring stays on and the stage still until the frame has arrived.
             for light, exposure_us in zip(LIGHTS, plan.exposure_us.tolist(), strict=True):

@@ -31,7 +31,7 @@ class StitcherNode(CellNode[StitcherConfig]):
 
     def open(self) -> None:
         try:
-            self.config.folder.mkdir(parents=True, exist_ok=True)
+            self.config.cache.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise BadInput(f"{self.config.folder}: cannot make it ({error.strerror})") from None
 
@@ -59,7 +59,7 @@ class StitcherNode(CellNode[StitcherConfig]):
         wait_for_listeners(self, self._layouts, ["cell"], check)
         calibration, config, watch = calibration_from(plan.calibration), self.config, Stopwatch()
         expected_px = apply(calibration.image_from_stage, [w.stage_mm for w in plan.windows])
-        path = config.folder.absolute() / f"{plan.scan_id}.tif"
+        path = config.cache.absolute() / f"{plan.scan_id}.tif"
         windows = self._feed.windows(plan, timeout_s=config.window_timeout_s, check=check)
         with Stitcher(expected_px, path.parent, reach_px=config.max_stage_error_px) as stitcher:
             for index, image in windows:

@@ -1,0 +1,1 @@
+"""Recordings of a cell, as rosbag2 folders."""

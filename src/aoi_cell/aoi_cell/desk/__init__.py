@@ -1,0 +1,1 @@
+"""What stations ask for: the records, pictures, and the engineer's work on recipes."""

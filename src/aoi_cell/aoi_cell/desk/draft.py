@@ -1,0 +1,82 @@
+"""A product's draft: the changes that wait for their trial and release. It is kept on disk."""
+
+import shutil
+from pathlib import Path
+
+from aoi_cell.records.store import product_of
+from aoi_core.desk.recipes import Accept, Edit, Ignore, Tolerance, Trial
+from aoi_core.desk.request import Message
+from aoi_core.errors import BadInput
+from aoi_core.files import as_file_name
+from aoi_core.revisions import all_revisions, new_file, newest_revision
+from aoi_recipe.store import MANIFEST
+
+MAX_EDITS = 200
+
+
+class State(Message):
+    format: int = 1
+    edits: tuple[tuple[str, Edit], ...] = ()
+    """Each with its words."""
+    good_boards: tuple[Path, ...] = ()
+    um_per_px: float | None = None
+    taught: str = ""
+    """In words, if the draft begins from a recipe that was taught anew."""
+    trial: Trial | None = None
+    tried_against: str = ""
+    """The revision that was current then."""
+
+
+def products(recipes: Path, own: Path | None) -> dict[str, Path]:
+    """By name, the cell's own first."""
+    found = sorted(path for path in recipes.glob("[!.]*") if all_revisions(path))
+    first = {product_of(own): own} if own else {}
+    return first | {product_of(path): path for path in found} | first
+
+
+class Draft:
+    def __init__(self, product: str, recipe: Path, drafts: Path) -> None:
+        self.product, self.recipe = product, recipe.absolute()
+        self.folder = drafts.absolute() / as_file_name(product)
+        self.finder, self.taught, self.tried = (
+            self.folder / name for name in ("finder", "taught", "tried")
+        )
+
+    @property
+    def current(self) -> Path | None:
+        """The released revision."""
+        return self.recipe if (self.recipe / MANIFEST).exists() else newest_revision(self.recipe)
+
+    @property
+    def base(self) -> Path | None:
+        """The revision that the edits are made to."""
+        return newest_revision(self.taught) if self.state.taught else self.current
+
+    @property
+    def state(self) -> State:
+        file = self.folder / "draft.json"
+        return State.model_validate_json(file.read_bytes()) if file.exists() else State()
+
+    def change(self, **changes: object) -> None:
+        """Any change outdates the trial."""
+        state = self.state.model_copy(update={"trial": None} | changes)
+        if len(state.edits) > MAX_EDITS:
+            raise BadInput(f"a draft holds {MAX_EDITS} changes; release these first")
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with new_file(self.folder / "draft.json") as draft:
+            draft.write_text(state.model_dump_json(), encoding="utf-8")
+
+    def discard(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def in_words(edit: Edit, place: str = "") -> str:
+    """`place` tells of an accepted call."""
+    match edit:
+        case Ignore(box=box, again=again):
+            return f"inspects {tuple(box)} again" if again else f"ignores {tuple(box)}"
+        case Tolerance():
+            return f"lets {edit.name} lie ±{edit.offset_mm:g} mm and ±{edit.rotation_deg:g}° off"
+        case Accept():
+            return f"accepts a variant {place}"
+    return f"learns {edit.name} from {len(edit.strokes)} painted stroke(s)"

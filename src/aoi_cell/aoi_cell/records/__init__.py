@@ -1,0 +1,1 @@
+"""The cell's results and people's decisions, in SQLite or PostgreSQL."""

@@ -1,0 +1,182 @@
+"""The desk: all that stations talk to, so that nothing they do can hold the cell up."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from aoi_interfaces.srv import Ask
+from pydantic import ValidationError
+from rclpy.callback_groups import ReentrantCallbackGroup
+
+from aoi_cell.desk import lessons
+from aoi_cell.desk.config import DeskNodeConfig
+from aoi_cell.desk.engineers import Badges
+from aoi_cell.desk.reviewing import Reviewing
+from aoi_cell.desk.tiles import Tiles
+from aoi_cell.desk.worker import Worker
+from aoi_cell.desk.workshop import Workshop
+from aoi_cell.records import review, storage
+from aoi_cell.records.store import Records
+from aoi_cell.records.trends import trends
+from aoi_cell.ros.cell_node import PEERS
+from aoi_cell.ros.orders import Orders
+from aoi_cell.ros.watch import Watch
+from aoi_core.clock import Deadline
+from aoi_core.desk import live, recipes, records
+from aoi_core.desk.request import MAX_REQUEST_BYTES, Done, Message, Request, SignIn
+from aoi_core.desk.trends import GetTrends
+from aoi_core.errors import AoiError, BadInput
+from aoi_core.ros.messages import fault_from
+from aoi_core.ros.node import CellNode, run
+
+SUMS_S, DISK_S = 2, 20
+
+
+class DeskNode(CellNode[DeskNodeConfig]):
+    _opened: Records | None = None
+    _disk: live.Disk | None = None
+
+    def __init__(self) -> None:
+        super().__init__("desk", DeskNodeConfig)
+        config, self._opening = self.config, threading.Lock()
+        self._badges = Badges(config.engineers, config.sign_out_s)
+        self._worker = Worker(self.check_running, self._explain, config.learning.timeout_s)
+        self._watch = Watch(self, ("cell", *PEERS))
+        self._orders = orders = Orders(self, self._worker.progress)
+        tiles = Tiles(config.drafts / ".goldens")
+        self._reviewing = reviewing = Reviewing(config, self._records, tiles)
+        self._shop = shop = Workshop(config, self._records, tiles, self._worker, orders.photograph)
+        self._decisions, self._waiting, self._summed_at, self._records_trouble = 0, 0, -1, ""
+        self._next_sum, self._next_disk, self._summing = Deadline(0), Deadline(0), threading.Lock()
+        handlers: dict[type[Request[Any]], Callable[..., Message | None]] = {
+            SignIn: self._badges.sign_in,
+            live.GetStatus: self._status,
+            live.Start: self._start,
+            live.Recover: lambda _: orders.recover(),
+            live.Jog: orders.jog,
+            live.SaveBlackBox: orders.save,
+            records.GetQueue: reviewing.queue,
+            records.Decide: self._decide,
+            records.GetCrops: reviewing.crops,
+            records.FindBoards: reviewing.boards,
+            records.GetBoard: reviewing.board,
+            records.GetTile: tiles.tile,
+            records.Archive: self._archive,
+            GetTrends: lambda request: trends(self._records(), request),
+            recipes.GetRecipe: shop.sheet,
+            recipes.AddEdit: shop.add_edit,
+            recipes.DropEdit: shop.drop_edit,
+            recipes.Discard: shop.discard,
+            recipes.ScanGoodBoard: shop.scan,
+            recipes.Teach: shop.teach,
+            recipes.Try: shop.try_out,
+            recipes.Release: shop.release,
+            recipes.RollBack: shop.roll_back,
+            recipes.GetGroups: lambda _: lessons.shown_groups(config),
+            recipes.GroupUnknowns: lambda _: self._learn("Grouping the unknowns", lessons.regroup),
+            recipes.NameGroup: lambda o: self._learn(f"Learning {o.name}", lessons.name_group, o),
+            recipes.LearnJudged: lambda _: self._learn(
+                "Learning from the review", lessons.learn_judged, self._records().cell
+            ),
+        }
+        self._handlers = {kind.__name__: (kind, handler) for kind, handler in handlers.items()}
+        self.create_service(Ask, "desk/ask", self._answer, callback_group=ReentrantCallbackGroup())
+
+    def close(self) -> None:
+        if self._opened:
+            self._opened.close()
+        self._opened = None
+
+    def _records(self) -> Records:
+        """Not at start-up, when the cell may be bringing them up to date."""
+        with self._opening:
+            if not self._opened:
+                cell = self.config.cell
+                self._opened = Records(cell.records, cell=cell.name_in(self.get_namespace()))
+            return self._opened
+
+    def _explain(self, error: Exception) -> str:
+        """A station's mistake is no fault of this node."""
+        return str(error) if isinstance(error, AoiError) else self.report(error).reason
+
+    def _answer(self, ask: Any, reply: Any) -> Any:
+        try:
+            with self.job():
+                self.check_active()
+                reply.body = (self._handle(ask) or Done()).model_dump_json()
+        except Exception as error:
+            self._explain(error)
+            reply.fault = fault_from(error)
+        return reply
+
+    def _handle(self, ask: Any) -> Message | None:
+        if ask.kind not in self._handlers or len(ask.body) > MAX_REQUEST_BYTES:
+            limit = f"{MAX_REQUEST_BYTES // 10**6} MB"
+            raise BadInput(f"desk: no request '{ask.kind[:60]}', or it is over {limit}")
+        kind, handler = self._handlers[ask.kind]
+        engineer = self._badges.engineer(ask.token) if kind.for_engineers else ""
+        try:
+            request = kind.model_validate_json(ask.body or "{}")
+        except ValidationError as error:
+            [first, *_] = error.errors()
+            raise BadInput(f"desk: {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        return handler(request, engineer) if kind is recipes.Release else handler(request)
+
+    def _status(self, request: live.GetStatus) -> live.Status:
+        changes = self._watch.results + self._decisions + self._worker.finished
+        is_due = changes != self._summed_at or self._next_sum.passed
+        if is_due and self._summing.acquire(blocking=False):
+            # A slow database must not make the cell seem dead.
+            self._summed_at, self._next_sum = changes, Deadline(SUMS_S)
+            (summer := threading.Thread(target=self._sum_up, daemon=True)).start()
+            summer.join(0.1)
+        return live.Status(
+            **self._watch.status(request),
+            disk=self._disk,
+            waiting=self._waiting,
+            changes=changes,
+            products=list(self._shop.released()),
+            drafted=self._shop.drafted(),
+            job=self._worker.job,
+            trouble=self._orders.trouble or self._records_trouble,
+        )
+
+    def _sum_up(self) -> None:
+        try:
+            cell, self._waiting = self.config.cell, review.count_waiting(self._records())
+            if self._next_disk.passed or not (self._disk and self._disk.days):
+                self._next_disk, reserve = Deadline(DISK_S), cell.reserve_gb * storage.GB
+                self._disk = storage.disk_outlook(
+                    self._records(), cell.cache, cell.archive, reserve
+                )
+            self._records_trouble = ""
+        except (AoiError, OSError) as error:
+            self._records_trouble = str(error)
+        finally:
+            self._summing.release()
+
+    def _start(self, order: live.Start) -> None:
+        if not (recipe := self._shop.released().get(order.product)):
+            raise BadInput(f"no recipe for '{order.product}' is released; teach one")
+        self._orders.start(order.board, recipe)
+
+    def _decide(self, request: records.Decide) -> records.Call:
+        call = self._reviewing.decide(request)
+        self._decisions += 1
+        return call
+
+    def _archive(self, order: records.Archive) -> None:
+        storage.archive(self._records(), order.scan_id, self.config.cell.archive)
+
+    def _learn(self, title: str, work: Callable[..., list[str]], *arguments: object) -> None:
+        job = partial(work, self.config, *arguments)
+        self._worker.start(title, lambda: self._worker.apart(job))
+
+
+def main() -> None:
+    run(DeskNode)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,97 @@
+"""Follows the cell on its topics, for the stations."""
+
+import threading
+from typing import Any
+
+from aoi_interfaces.msg import BoardResult, ScanEvent, ScanPlan, WindowTag
+from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus
+from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
+from sensor_msgs.msg import Image
+
+from aoi_cell.desk.preview import Preview
+from aoi_core.clock import Deadline
+from aoi_core.desk.live import GetStatus, Health, Latest
+from aoi_core.ros import images, qos
+from aoi_core.ros.messages import window_from
+from aoi_core.ros.tagged import subscribe_tagged
+
+SILENCE_S, WATCHED_S = 5, 3
+
+
+class Watch:
+    def __init__(self, node: Any, names: tuple[str, ...]) -> None:
+        self._node, self._group = node, MutuallyExclusiveCallbackGroup()
+        self._heard = dict.fromkeys(names, (DiagnosticStatus(), Deadline(0)))
+        self._preview, self._watched = Preview(), Deadline(0)
+        self._subscribing = threading.Lock()
+        self.latest: Latest | None = None
+        self.results = 0
+        group = MutuallyExclusiveCallbackGroup()
+        for kind, topic, callback in (
+            (DiagnosticArray, "/diagnostics", self._on_diagnostics),
+            (BoardResult, "result", self._on_result),
+            (ScanEvent, "scan", self._on_scan),
+        ):
+            node.create_subscription(kind, topic, callback, qos.EVENTS, callback_group=group)
+
+    def status(self, request: GetStatus) -> dict[str, Any]:
+        """For a `Status`."""
+        cell, lapse = self._heard["cell"]
+        told = {} if lapse.passed else {item.key: item.value for item in cell.values}
+        latest = self.latest
+        is_over = latest and latest.scan_id == told.get("scan_id")
+        return {
+            "state": told.get("state", "not answering"),
+            "inspecting": None if is_over else told.get("board"),
+            "latest": latest,
+            "health": [_health(name, *heard) for name, heard in self._heard.copy().items()],
+            **(self._pictures(request) if request.with_pictures else {}),
+        }
+
+    def _pictures(self, request: GetStatus) -> dict[str, object]:
+        self._watched = Deadline(WATCHED_S)
+        # A cell that nobody has ever watched sends its windows to one node fewer.
+        if self._subscribing.acquire(blocking=False):
+            subscribe_tagged(
+                self._node,
+                images="window/image",
+                image_qos=qos.GLIMPSES,
+                tags="window/tag",
+                tag_type=WindowTag,
+                on_pair=self._on_window,
+                group=self._group,
+            )
+        return self._preview.news(request)
+
+    def _on_diagnostics(self, array: DiagnosticArray) -> None:
+        for status in array.status:
+            name = status.name.rpartition("/")[2]
+            if status.hardware_id == self._node.get_namespace() and name in self._heard:
+                self._heard[name] = status, Deadline(SILENCE_S)
+
+    def _on_result(self, result: BoardResult) -> None:
+        self.latest = Latest(
+            scan_id=result.scan_id,
+            board=result.board,
+            verdict=result.verdict,
+            reason=result.fault.reason,
+            calls=len(result.defects),
+        )
+        self.results += 1
+
+    def _on_scan(self, event: ScanEvent) -> None:
+        plan = event.plan
+        if not event.closed and plan.windows and plan.purpose in (ScanPlan.INSPECT, ScanPlan.TEACH):
+            self._preview.begin(plan.scan_id, list(map(window_from, plan.windows)))
+
+    def _on_window(self, tag: WindowTag, image: Image | None) -> None:
+        if image is not None and not self._watched.passed:
+            self._node.attempt(
+                lambda: self._preview.add(tag.scan_id, tag.window, images.from_message(image))
+            )
+
+
+def _health(name: str, status: DiagnosticStatus, lapse: Deadline) -> Health:
+    if lapse.passed:
+        return Health(name=name, is_well=False, message="not answering")
+    return Health(name=name, is_well=status.level == DiagnosticStatus.OK, message=status.message)

@@ -1,0 +1,1 @@
+"""The station's link to a cell, and its rqt plugins."""

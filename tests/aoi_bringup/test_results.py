@@ -1,0 +1,51 @@
+import csv
+from contextlib import closing
+
+import pytest
+
+from aoi_cell.records.store import Records
+from tests.support.command import aoi
+from tests.support.records import add, decide, defect
+
+NAMES = ["=1+1", "../x", "<b>板 {{ 7*7 }}"]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    with closing(Records(tmp_path / "cell" / "records.sqlite")) as records:
+        for name in NAMES:
+            [call], _ = add(records, name, defect(part=name), serials=(name,), model_revision="m1")
+            decide(records, call, "rename", person=name, kind=name)
+        add(records, "lost", reason="<b>camera", hours_ago=100)
+    return tmp_path / "cell"
+
+
+def test_names_stay_text_in_every_export(folder, tmp_path):
+    files = "--csv", tmp_path / "r.csv", "--html", tmp_path / "r.html", "--images", tmp_path / "i"
+    run = aoi("results", folder, *files, "--json")
+    assert (run.status, [line["board"] for line in run.results]) == (0, [*NAMES, "lost"])
+    first = run.results[0]
+    assert (first["reviewed"], first["model_revision"]) == ("fail", "m1")
+    assert first["defects"][0]["history"][0]["person"] == "=1+1"
+    with (tmp_path / "r.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["board"] for row in rows] == ["'=1+1", *NAMES[1:], "lost"]
+    assert not any(cell.startswith("=") for row in rows for cell in row.values())
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "0 passed, 3 failed, 1 not inspected" in page and "&lt;b&gt;板 {{ 7*7 }}" in page
+    assert "<b>板" not in page and "<b>camera" not in page
+    assert page.count("src=") == page.count('src="data:image/png') == 9
+    assert {path.name for path in tmp_path.iterdir()} == {"cell", "r.csv", "r.html", "i"}
+    assert len(list(tmp_path.glob("i/*/1_found.png"))) == 3
+
+
+def test_a_board_is_looked_up_and_bad_input_changes_nothing(folder, tmp_path):
+    assert "../x" in aoi("results", folder / "records.sqlite", "--serial", "../x").stdout
+    for arguments, message in (
+        ([tmp_path / "absent.sqlite"], "no records here"),
+        ([folder, "--since", "01/03/2026"], "not a time"),
+        ([folder, "--csv", folder / "records.sqlite"], "is no .csv file"),
+    ):
+        run = aoi("results", *arguments)
+        assert run.status == 2 and message in run.stderr
+    assert list(tmp_path.iterdir()) == [folder]
