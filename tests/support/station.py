@@ -1,9 +1,7 @@
 """Works a station's widgets as a person does."""
 
-import os
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 from qtpy.QtCore import QPointF, Qt
 from qtpy.QtTest import QTest
@@ -72,13 +70,6 @@ class Station(StationWindow):
             timeout_s,
         )
         assert self.session.status.job.error == ""
-
-    def photograph(self, name):
-        """For the manual."""
-        if folder := os.environ.get("AOI_SCREENSHOTS"):
-            end = time.monotonic() + 1.5
-            until(lambda: time.monotonic() > end)
-            self.grab().save(str(Path(folder, f"{name}.png")))
 
 
 @contextmanager

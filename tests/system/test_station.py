@@ -106,7 +106,6 @@ def test_a_product_is_taught_and_its_verdicts_are_shown(station, taught, lay):
     assert view.pieces and not view.camera.image.isNull()
     assert all(name.startswith("✔") for name, _ in view.health.rows)
     until(lambda: "days left" in view.disk.text())
-    station.photograph("live")
 
 
 def test_one_key_decides_and_another_undoes(station, taught, folder):
@@ -114,7 +113,7 @@ def test_one_key_decides_and_another_undoes(station, taught, folder):
     view = station.view("Review")
     until(lambda: len(view.queue.calls) == 3)
     for key in "xzcx1":
-        until(lambda: view.queue.pictures or key == "z")
+        until(lambda: view.queue.pictures)
         station.press(key)
     until(lambda: not station.session.unsent)
     assert view.queue.current is None
@@ -137,7 +136,6 @@ def test_one_key_decides_and_another_undoes(station, taught, folder):
     station.press("b")
     click(view.archive)
     until(lambda: list(folder.glob("archive/*.tif")))
-    station.photograph("review")
 
 
 def test_an_operator_can_neither_jog_nor_release(station, taught, cell):
@@ -175,7 +173,6 @@ def test_a_change_is_tried_on_stored_boards_before_its_release(station, taught, 
     station.job(view.draft.try_out)
     trial = until(lambda: view.sheet.trial)
     assert [[c.what for c in board.changes] for board in trial.boards] == [["lost", "gone"], []]
-    station.photograph("recipe")
     click(view.draft.release)
     click(station.dialog().button(QMessageBox.StandardButton.Yes))
     until(lambda: view.sheet.revision.startswith("0002"))
@@ -220,7 +217,6 @@ def test_the_trends_add_up(station, taught):
     figures = [figure.text() for figure in view.figures.values()]
     assert figures[:4] == ["4", "0", "25.0%", "25.0%"]
     assert view.trends.offsets and not view.map.image.isNull()
-    station.photograph("trends")
 
 
 def test_a_stopped_board_is_an_error_and_saves_the_black_box(station, taught, folder):

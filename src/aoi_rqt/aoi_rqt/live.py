@@ -4,6 +4,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
+from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor, QImage, QPainter
 from qtpy.QtWidgets import QLineEdit, QWidget
 
@@ -86,12 +87,15 @@ class LiveView(QWidget):
         self.product, self.health = choice(), Table("", "", wide=1)
         self.board = QLineEdit(placeholderText="Name or barcode", maxLength=500)
         self.start = button("Start", self._start, "primary")
-        self.board.returnPressed.connect(self.start.click)
+        self.board.returnPressed.connect(self._on_enter)
         self.stop = button("Stop", session.stop_cell, "danger")
         self.recover = button("Recover", lambda: session.ask(self, live.Recover()))
         self.save = button("Save the black box", self._save)
         self.disk, self._trouble = label("", "quiet", wrap=True), label("", "trouble", wrap=True)
         self.set_up = SetUp(session, self.camera)
+        # A barcode reader's keys must reach the name, and never press a button.
+        for each in (self.start, self.stop, self.recover, self.save, self.product, self.health):
+            each.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         controls = row(self.start, self.stop, self.recover)
         self.setLayout(
             row(
@@ -111,6 +115,9 @@ class LiveView(QWidget):
         session.badge_changed.connect(self._enable)
         self._refresh()
 
+    def showEvent(self, _: object) -> None:
+        self.board.setFocus()
+
     def _request(self) -> GetStatus:
         return GetStatus(
             with_pictures=self.isVisible(),
@@ -118,6 +125,14 @@ class LiveView(QWidget):
             pieces_seen=len(self.pieces),
             frame_seen=self._frame,
         )
+
+    def _on_enter(self) -> None:
+        """The next barcode must replace this one, and not be added to it."""
+        self.board.selectAll()
+        if self.start.isEnabled():
+            self._start()
+        else:
+            self._session.complain(f"{self.board.text()} was not started: the cell is not ready.")
 
     def _start(self) -> None:
         name = self.board.text() or f"{datetime.now():%Y%m%d-%H%M%S}"

@@ -1,6 +1,8 @@
 """The commands that start a virtual cell of their own."""
 
 from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +21,7 @@ from aoi_bringup.cli.output import JsonOption, Output, board_name
 from aoi_core.errors import AoiError, BadInput, NotInspectable
 
 if TYPE_CHECKING:
-    from aoi_sim.render.board import Specimen
+    from aoi_sim.render.board import TrueDefect
 
 
 def simulate(
@@ -106,13 +108,14 @@ def demo(
         run = VirtualRun(recipe, Path("recipe"), out, output, 0, record=record, with_desk=station)
         counts = Counter[str]()
 
-        def lay(number: int) -> "Specimen":
+        @lru_cache(maxsize=4)
+        def drawn(number: int) -> "tuple[Path, Path, Sequence[TrueDefect]]":
             specimen, picture = source.to_inspect(number), pictures / f"board_{number + 1}.png"
-            run.client().load_board(picture, heights=specimen.save(picture))
-            return specimen
+            return picture, specimen.save(picture), specimen.defects
 
         def inspect(number: int) -> None:
-            truth = lay(number).defects
+            picture, heights, truth = drawn(number)
+            run.client().load_board(picture, heights=heights)
             output.result(result := run.inspect(names[number]))
             found, false_calls = tally(result, truth)
             counts.update(drawn=len(truth), found=found, false_calls=false_calls)
@@ -121,7 +124,7 @@ def demo(
             if station:
                 from aoi_bringup.cli.station import show_demo
 
-                show_demo(run, out, output, boards=boards, inspect=inspect, lay=lay)
+                show_demo(run, out, output, boards=boards, inspect=inspect, drawn=drawn)
             else:
                 for number in range(boards):
                     inspect(number)

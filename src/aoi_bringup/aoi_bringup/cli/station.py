@@ -5,7 +5,6 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -74,7 +73,7 @@ def show_demo(
     *,
     boards: int,
     inspect: Callable[[int], object],
-    lay: Callable[[int], object],
+    drawn: Callable[[int], tuple[Path, Path, object]],
 ) -> None:
     """Inspects so many boards by itself. Then it lays another after each scan that is ordered."""
     from aoi_cell.desk.engineers import set_engineer
@@ -84,23 +83,26 @@ def show_demo(
 
     ros, password, closed = run.cell.ros, secrets.token_hex(3), threading.Event()
     set_engineer(folder / run.cell.desk.engineers, DEMO_ENGINEER, password)
-    client, numbers = run.client(), count(boards | 1)
+    client = run.client()
     hint = f"Sign in with any name, or as {DEMO_ENGINEER} with the password {password}."
     output.say(hint)
 
     def feed() -> None:
         for number in (number for number in range(boards) if not closed.is_set()):
             inspect(number)
-        seen = None
-        while not closed.wait(0.3):
+        seen, number = None, boards
+        while not closed.wait(0.1):
+            # Drawn ahead, so that the board is changed before anyone can start the next scan.
+            ahead = drawn(number), drawn(number + 1)
             with suppress(AoiError):
                 status = link.ask(GetStatus())
                 is_idle = status.state == "ready" and not (status.job and status.job.is_running)
                 if is_idle and seen != (now := (status.latest, status.job)):
-                    seen, number = now, next(numbers)
                     # Odd boards are good, and only those are laid first and for teaching.
                     is_teaching = status.job and status.job.title.startswith("Scanning")
-                    lay(next(numbers) if is_teaching and not number % 2 else number)
+                    skip = bool(is_teaching or not seen) and not number % 2
+                    client.load_board(ahead[skip][0], heights=ahead[skip][1])
+                    seen, number = now, number + skip + 1
 
     with link_to(ros.namespace, ros.domain_id) as link:
         feeder = threading.Thread(target=feed, daemon=True)
