@@ -42,9 +42,7 @@ def main() -> None:
     same = sum(all(a[k] == b[k] for k in keys) for a, b in zip(live, replayed, strict=True))
     print(f"The camera shot {shot} frames, and the bag has {kept}.")
     print(f"{same} of {BOARDS} boards replay to the same verdict, score, boxes and classes.")
-    print(
-        f"They are {[each['verdict'] for each in live].count('pass')} passes, and {sum(len(each['defects']) for each in live)} calls."
-    )
+    print(f"They have {sum(len(each['defects']) for each in live)} calls.")
     print(f"Replay took {replay_s:.0f} s with start-up, {replay_s / live_s:.2f} times the scans.")
 
 

@@ -102,7 +102,8 @@ def plain_sums(records: Records) -> None:
     """The three tallies by a join, as they would be without their indexes."""
     with records.reading() as connection:
         for axis in ("part", "kind", "spot"):
-            query = f"SELECT {axis}, decision, count(*) FROM defects JOIN boards ON boards.id = board_id"
+            joined = "defects JOIN boards ON boards.id = board_id"
+            query = f"SELECT {axis}, decision, count(*) FROM {joined}"
             connection.execute(
                 sql.text(f"{query} WHERE recipe = 'recipes/widget' GROUP BY 1, 2")
             ).all()

@@ -20,7 +20,7 @@ from aoi_inference.torch_layers import TorchLayers, as_batch, as_tensor, as_tens
 DEVICE = best_device()
 LEVELS, PROTOTYPES, PROTOTYPE_VIEWS = (1, 2, 3), (32, 256), 20
 """Of the defect and of the background. Chosen on the development pictures, like those below."""
-STEPS, BATCH, VIEW_PX, RATE = 150, 4, 96, 1e-4
+STEPS, BATCH, VIEW_PX, RATE = 200, 4, 96, 1e-4
 
 
 def _asked(scores_of, scale, threshold=0):

@@ -16,6 +16,7 @@ def folder(tmp_path):
         for name in NAMES:
             [call], _ = add(records, name, defect(part=name), serials=(name,), model_revision="m1")
             decide(records, call, "rename", person=name, kind=name)
+            decide(records, call, "clear", person="who had not seen that")
         add(records, "lost", reason="<b>camera", hours_ago=100)
     return tmp_path / "cell"
 
@@ -30,6 +31,7 @@ def test_names_stay_text_in_every_export(folder, tmp_path):
     with (tmp_path / "r.csv").open(encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert [row["board"] for row in rows] == ["'=1+1", *NAMES[1:], "lost"]
+    assert (rows[1]["decision"], rows[1]["by"]) == ("confirmed", "../x")
     assert not any(cell.startswith("=") for row in rows for cell in row.values())
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "0 passed, 3 failed, 1 not inspected" in page and "&lt;b&gt;板 {{ 7*7 }}" in page

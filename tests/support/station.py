@@ -46,7 +46,9 @@ class Station(StationWindow):
         return self.views[name]
 
     def press(self, keys):
+        """At once, so several are a barcode."""
         QTest.keyClicks(self.focusWidget(), keys)
+        until(lambda: not self.views["Review"]._typing.isActive(), every_s=0.001)
 
     def dialog(self):
         return until(lambda: next((d for d in self.findChildren(QDialog) if d.isVisible()), None))

@@ -117,6 +117,10 @@ def test_one_key_decides_and_another_undoes(station, taught, folder):
         station.press(key)
     until(lambda: not station.session.unsent)
     assert view.queue.current is None
+    station.press("<b>")
+    until(lambda: view.queue.is_pinned and view.queue.pictures)
+    station.press("x1")
+    assert view.search.text() == "x1" and not station.session.unsent
     with closing(Records(folder / "records.sqlite")) as records:
         calls = calls_of(records, station.session.status.latest.scan_id)
     assert [[d.action for d in call.history] for call in calls] == [
@@ -125,13 +129,11 @@ def test_one_key_decides_and_another_undoes(station, taught, folder):
         ["rename"],
     ]
     assert (calls[2].judged_kind, calls[2].history[0].person) == ("bridge", "Otto")
-    view.search.setText("<b>")
-    view.search.returnPressed.emit()
-    until(lambda: view.queue.pictures)
     plain = view.crops.found.image
     station.press("m")
     assert view.crops.found.image != plain
-    station.press("mb")
+    station.press("m")
+    station.press("b")
     until(lambda: view.crops.found.image == view.crops.golden.image)
     station.press("b")
     click(view.archive)

@@ -84,9 +84,11 @@ def cell_graph(
     """`record` is a new bag. A run with no station has no need of the desk."""
     # Anyone on the network can read a node's parameters.
     records, password = _without_password(cell.cell.records)
-    own = CellNodeConfig(**dict(cell.cell) | {"records": records}, cache=cell.stitcher.cache)
     if record:
         check_new_bag(record := record.absolute())
+    bags = tuple(filter(None, (cell.black_box.folder, record)))
+    others = {"records": records, "cache": cell.stitcher.cache, "bag_folders": bags}
+    own = CellNodeConfig(**dict(cell.cell) | others)
     used = {"model": cell.siamese.model, "classifier": cell.learning.classifier}
     nodes = [
         NodeSpec("cell", "aoi_cell", own),

@@ -66,6 +66,7 @@ class CellConfig(JudgingConfig, CalibrationConfig):
 
 class CellNodeConfig(CellConfig):
     cache: Path = Path("boards/recent")
+    bag_folders: tuple[Path, ...] = ()
 
     def name_in(self, namespace: str) -> str:
         return self.name or f"{socket.gethostname()}{namespace}"

@@ -17,7 +17,7 @@ from aoi_rqt import theme
 from aoi_rqt.widgets import PictureBox, decoded, spoken
 
 SERIES = ((theme.ACCENT, "o"), (theme.WARNING, "t"))
-SHORT_NAME, D2 = 18, 1.128
+FONT_PX, SHORT_NAME, D2 = 11, 18, 1.128
 """`D2` takes the mean moving range to a standard deviation."""
 
 
@@ -28,7 +28,9 @@ class Chart(pg.PlotWidget):
         self.setMinimumSize(160, 110)
         self.setMouseEnabled(False, False)
         self.hideButtons()
+        (font := self.font()).setPixelSize(FONT_PX)
         for name in ("left", "bottom"):
+            self.getAxis(name).setTickFont(font)
             self.getAxis(name).setPen(theme.LINE)
             self.getAxis(name).setTextPen(theme.QUIET)
 
@@ -38,10 +40,11 @@ class Chart(pg.PlotWidget):
         for values, (colour, symbol) in zip(series, SERIES, strict=False):
             known = np.isfinite(values)
             self._line(np.array(x)[known], np.array(values)[known], colour, symbol)
-        self.setYRange(0, top or np.nanmax([1e-3, *(v for each in series for v in each)]), 0.08)
+        self.setYRange(0, top or np.nanmax([1, *(v for each in series for v in each)]), 0.08)
 
     def show_pareto(self, bars: Sequence[Bar]) -> None:
         self.clear()
+        bars = bars[: max(3, (self.height() - 24) // (FONT_PX + 2))]
         rows, left = -np.arange(len(bars)), np.zeros(len(bars))
         for state, colour in (
             ("confirmed", theme.BAD),
@@ -56,6 +59,7 @@ class Chart(pg.PlotWidget):
             left = left + counts
         ticks = [(y, spoken(bar.name)[:SHORT_NAME]) for y, bar in zip(rows, bars, strict=True)]
         self.getAxis("left").setTicks([ticks])
+        self.getAxis("left").setStyle(textFillLimits=[(0, 2)])
         self.getAxis("left").setWidth(16 + 7 * max((len(name) for _, name in ticks), default=0))
         self.setRange(xRange=(0, max([5, *left])), yRange=(0.5 - max(len(bars), 5), 0.5))
 

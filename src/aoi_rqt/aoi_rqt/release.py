@@ -59,8 +59,8 @@ class ReleasePanel(QWidget):
     def _release(self) -> None:
         if not (trial := self._trial):
             return
-        if trial.lost:
-            question = f"{trial.lost} confirmed defect(s) would escape. Release it all the same?"
+        if trial.warning:
+            question = f"{trial.warning}. Release it all the same?"
             confirm(
                 self,
                 question,
@@ -76,7 +76,5 @@ def _summary(sheet: RecipeSheet) -> str:
     if not trial.boards:
         return "No stored board has a picture to try it on."
     changed = sum(board.before != board.after for board in trial.boards)
-    return (
-        f"On {len(trial.boards)} board(s), {changed} verdict(s) change, and "
-        f"{trial.lost} confirmed defect(s) are lost."
-    )
+    outcome = trial.warning or "no confirmed defect is lost"
+    return f"On {len(trial.boards)} board(s), {changed} verdict(s) change; {outcome}."

@@ -1,11 +1,11 @@
 """The review view: one key confirms, clears or renames the call on the screen."""
 
-from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from qtpy.QtCore import Qt
-from qtpy.QtGui import QKeySequence, QPainter
-from qtpy.QtWidgets import QLineEdit, QShortcut, QWidget
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtGui import QPainter
+from qtpy.QtWidgets import QLineEdit, QWidget
 
 from aoi_core.desk.recipes import Accept, AddEdit
 from aoi_core.desk.records import Action, Archive, Boards, BoardSheet, Call, FindBoards, GetBoard
@@ -32,7 +32,7 @@ from aoi_rqt.widgets import (
 )
 
 _STATES = {"": "", "confirmed": "✖ defect", "cleared": "✔ cleared"}
-_QUICK_CLASSES = 9
+_QUICK_CLASSES, _BURST_MS = 9, 40
 
 
 class ReviewView(QWidget):
@@ -66,7 +66,9 @@ class ReviewView(QWidget):
         self.accept = button("Accept as a variant", self._accept)
         self.archive = button("Archive the picture", self._archive)
         self._lay_out()
-        self._bind_keys()
+        self._typed, self._typing = "", QTimer(self, singleShot=True, interval=_BURST_MS)
+        self._typing.setTimerType(Qt.TimerType.PreciseTimer)
+        self._typing.timeout.connect(self._on_typed)
         self.queue.changed.connect(self._refresh)
         session.badge_changed.connect(self._refresh)
         session.status_changed.connect(self._count_up)
@@ -97,29 +99,30 @@ class ReviewView(QWidget):
             )
         )
 
-    def _bind_keys(self) -> None:
-        keys: dict[str, Callable[[], object]] = {
-            key: each.click
-            for key, each in zip(
-                "CXRZBM",
-                (self.confirm, self.clear, self.rename, self.undo, self.blink, self.masked),
-                strict=True,
-            )
-        }
-        keys |= {str(n + 1): partial(self._rename_to, n) for n in range(_QUICK_CLASSES)}
-        keys |= {"Up": lambda: self._step(-1), "Down": lambda: self._step(1), "Esc": self.setFocus}
-        for key, act in keys.items():
-            shortcut = QShortcut(QKeySequence(key), self)
-            shortcut.setContext(Qt.ShortcutContext.WidgetWithChildrenShortcut)
-            # A key that is held down must not clear calls that nobody has seen.
-            shortcut.setAutoRepeat(key in ("Up", "Down"))
-            shortcut.activated.connect(act)
+    def keyPressEvent(self, event: Any) -> None:
+        """A key that is held down must not clear calls that nobody has seen."""
+        if by := {Qt.Key.Key_Up: -1, Qt.Key.Key_Down: 1}.get(event.key()):
+            self.queue.go_to(min(self.queue.index + by, len(self.queue.calls) - 1))
+        elif event.key() == Qt.Key.Key_Escape:
+            self.setFocus()
+        elif (self._typed + event.text()).strip() and not event.isAutoRepeat():
+            self._typed += event.text()
+            self._typing.start()
+
+    def _on_typed(self) -> None:
+        """Keys in a burst come from a barcode reader, and decide nothing."""
+        typed, self._typed = self._typed, ""
+        buttons = self.confirm, self.clear, self.rename, self.undo, self.blink, self.masked
+        if len(typed) > 1:
+            self.search.setText(typed.strip())
+            self._look_up()
+        elif (place := "cxrzbm".find(typed.lower())) >= 0:
+            buttons[place].click()
+        elif 0 <= (number := "123456789".find(typed)) < len(self.queue.classes):
+            self._rename(self.queue.classes[number])
 
     def showEvent(self, _: object) -> None:
         self.setFocus()
-
-    def _step(self, by: int) -> None:
-        self.queue.go_to(min(self.queue.index + by, len(self.queue.calls) - 1))
 
     def _decide(self, action: Action, kind: str | None = None) -> None:
         if self._session.badge:
@@ -132,10 +135,6 @@ class ReviewView(QWidget):
             self._rename(self.kind.currentText())
         else:
             self.kind.setFocus()
-
-    def _rename_to(self, number: int) -> None:
-        if number < len(self.queue.classes):
-            self._rename(self.queue.classes[number])
 
     def _rename(self, kind: str) -> None:
         if not kind:

@@ -63,15 +63,17 @@ class ReviewQueue(QObject):
     def pin(self, calls: Sequence[Call] | None) -> None:
         """With None, back to the queue."""
         self.is_pinned, self.calls = calls is not None, list(calls or ())
+        # What can be undone must be in sight.
+        self._made = []
         self.go_to(0)
         self.refresh()
 
     def decide(self, action: Action, kind: str | None = None) -> None:
         """Nothing can be decided that is not yet on the screen."""
         if (call := self.current) and self.pictures:
-            own = [each.key for each in self._session.unsent if each.call == call.id]
-            seen = [*(each.key for each in call.history), *own]
-            self._made.append(self._send(call.id, action, kind, next(reversed(seen), None)))
+            seen = call.history[-1].key if call.history else None
+            self._made.append(self._send(call.id, action, kind, seen))
+            del self._made[:-DECIDED_KEPT]
             self.go_to(self._next_open())
 
     def undo(self) -> None:
@@ -117,7 +119,7 @@ class ReviewQueue(QObject):
         self._is_loading = False
         if isinstance(queue, Queue) and not self.is_pinned:
             current, known = self.current, {call.id: call for call in self.calls}
-            mine = {each.call for each in (*self._made[-DECIDED_KEPT:], *self._session.unsent)}
+            mine = {each.call for each in (*self._made, *self._session.unsent)}
             kept = [c for c in self.calls if c is current or (c.id in mine and self.state(c))]
             fresh = (
                 max(known.get(c.id, c), c, key=lambda each: len(each.history)) for c in queue.calls

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from qtpy import compat
-from qtpy.QtCore import QObject, Qt, QTimer, Signal
+from qtpy.QtCore import QCoreApplication, QObject, Qt, QTimer, Signal
 
 from aoi_core.clock import Deadline
 from aoi_core.desk.live import GetStatus, Status
@@ -112,11 +112,13 @@ class Session(QObject):
             self.sign(Badge(person=self.badge.person))
         self.said.emit(str(error), True)
 
-    def flush(self) -> None:
-        """Gives the last decisions a moment to arrive."""
+    def flush(self) -> int:
+        """Gives the last decisions a moment to arrive, and tells how many have not."""
         sent, deadline = self._lanes["decisions"].submit(bool), Deadline(LAST_DECISIONS_S)
         while not (sent.done() or deadline.passed):
             self._closed.wait(0.01)
+        QCoreApplication.sendPostedEvents()
+        return len(self.unsent)
 
     def close(self) -> None:
         if not self._closed.is_set():

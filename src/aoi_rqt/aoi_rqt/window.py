@@ -5,7 +5,6 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-from qtpy.QtCore import QCoreApplication
 from qtpy.QtWidgets import QApplication, QTabWidget, QWidget
 
 from aoi_core.errors import BadInput
@@ -41,11 +40,8 @@ class StationWindow(QWidget):
         session.status_changed.connect(self._count)
 
     def closeEvent(self, event: Any) -> None:
-        self.session.flush()
-        QCoreApplication.sendPostedEvents(self.session)
-        if self.session.unsent and not self._may_lose:
+        if not self._may_lose and (count := self.session.flush()):
             event.ignore()
-            count = len(self.session.unsent)
             confirm(self, f"{count} decision(s) have not reached the cell. Lose them?", self._lose)
 
     def _lose(self) -> None:

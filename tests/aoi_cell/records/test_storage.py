@@ -43,7 +43,9 @@ def test_only_old_records_that_are_not_archived_expire(records, cache, tmp_path)
     decide(records, call, "confirm")
     picture = str(storage.cached_pictures(cache)[0])
     storage.archive(records, add(records, "chosen", hours_ago=49, picture=picture)[1], tmp_path)
-    add(records, "new", hours_ago=47)
+    storage.expire(records, keep_days=2)
+    [later], _ = add(records, "new", defect(), hours_ago=47)
+    assert later.id > call.id
     storage.expire(records, keep_days=2)
     assert [board.board for board in find_boards(records, Filter())] == ["chosen", "new"]
     assert records.crops(call.id) is None

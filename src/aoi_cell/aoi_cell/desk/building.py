@@ -97,7 +97,7 @@ def build(config: DeskNodeConfig, draft: Draft, records: Records, progress: Prog
                 limits = edit.model_dump(include={"offset_mm", "rotation_deg"})
                 recipe = history.with_tolerance(recipe, edit.name, **limits)
             case Accept():
-                recipe = _with_accepted(recipe, records, edit.call)
+                recipe = _with_accepted(recipe, draft, records, edit.call)
     shutil.rmtree(draft.tried, ignore_errors=True)
     save_recipe(recipe, draft.tried)
     strokes = defaultdict[str, list[Stroke]](list)
@@ -105,7 +105,7 @@ def build(config: DeskNodeConfig, draft: Draft, records: Records, progress: Prog
         strokes[masks.name] += masks.strokes
     for name, own in strokes.items():
         with tempfile.TemporaryDirectory() as support:
-            write_support(Path(support), own, records)
+            write_support(Path(support), own, lambda scan: draft.held(provenance_of(records, scan)))
             lesson = MaskLesson(name, Path(support), backbone=config.learning.backbone)
             add_class(draft.tried, lesson, progress=progress)
     return load_recipe(draft.tried)
@@ -134,10 +134,10 @@ def check_acceptable(records: Records, number: int) -> None:
         raise BadInput(f"the {call.kind} on {call.board} is not cleared, so it cannot be accepted")
 
 
-def _with_accepted(recipe: Recipe, records: Records, number: int) -> Recipe:
+def _with_accepted(recipe: Recipe, draft: Draft, records: Records, number: int) -> Recipe:
     check_acceptable(records, number)
     call = call_numbered(records, number)
-    provenance = provenance_of(records, call.scan_id)
+    provenance = draft.held(provenance_of(records, call.scan_id))
     part = next((k for k in recipe.parts if k.part.name == call.part and k.looks), None)
     move = stored_from(recipe)(provenance)
     near = Box.around(apply(move, part.extent.corners)) if part else call.box
@@ -151,7 +151,9 @@ def _with_accepted(recipe: Recipe, records: Records, number: int) -> Recipe:
     return history.with_place_accepted(recipe, image, box, image_from_board)
 
 
-def write_support(folder: Path, strokes: Sequence[Stroke], records: Records) -> None:
+def write_support(
+    folder: Path, strokes: Sequence[Stroke], board: Callable[[str], Provenance]
+) -> None:
     """Strokes that lie near each other on a board make one example."""
     boxes = [Box.around(s.points).grown(s.width_px // 2 + SURROUNDINGS_PX) for s in strokes]
     pairs = list(zip(strokes, boxes, strict=True))
@@ -161,7 +163,7 @@ def write_support(folder: Path, strokes: Sequence[Stroke], records: Records) -> 
         (folder / name).mkdir(parents=True)
     for number in range(count):
         own = [pairs[index] for index in np.flatnonzero(examples == number)]
-        provenance = provenance_of(records, own[0][0].scan_id)
+        provenance = board(own[0][0].scan_id)
         box = Box.around(np.vstack([each.corners for _, each in own]))
         if not (box := box.intersection(board_of(provenance) or box)).area:
             raise BadInput("a mask was painted beside the board; undo it")

@@ -1,13 +1,15 @@
 """A product's draft: the changes that wait for their trial and release. It is kept on disk."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
-from aoi_cell.records.store import product_of
+from aoi_cell.records.pictures import picture_file
+from aoi_cell.records.store import Provenance, product_of
 from aoi_core.desk.recipes import Accept, Edit, Ignore, Tolerance, Trial
 from aoi_core.desk.request import Message
 from aoi_core.errors import BadInput
-from aoi_core.files import as_file_name
+from aoi_core.files import as_file_name, link_or_copy
 from aoi_core.revisions import all_revisions, new_file, newest_revision
 from aoi_recipe.store import MANIFEST
 
@@ -65,6 +67,17 @@ class Draft:
         self.folder.mkdir(parents=True, exist_ok=True)
         with new_file(self.folder / "draft.json") as draft:
             draft.write_text(state.model_dump_json(), encoding="utf-8")
+
+    def hold(self, provenance: Provenance) -> None:
+        """Keeps a board's picture that an edit needs, which the cache may drop before the trial."""
+        if not (held := self._held(provenance)).exists():
+            link_or_copy(picture_file(provenance), held)
+
+    def held(self, provenance: Provenance) -> Provenance:
+        return replace(provenance, picture=str(self._held(provenance)))
+
+    def _held(self, provenance: Provenance) -> Path:
+        return self.folder / "pictures" / f"{as_file_name(provenance.scan_id)}.tif"
 
     def discard(self) -> None:
         shutil.rmtree(self.folder, ignore_errors=True)

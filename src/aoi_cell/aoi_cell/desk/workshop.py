@@ -12,7 +12,6 @@ from aoi_cell.desk.draft import Draft, in_words, products
 from aoi_cell.desk.tiles import Tiles
 from aoi_cell.desk.trial import try_draft
 from aoi_cell.desk.worker import Worker
-from aoi_cell.records.pictures import picture_file
 from aoi_cell.records.review import call_numbered
 from aoi_cell.records.store import Records, product_of
 from aoi_core.desk import recipes as orders
@@ -100,7 +99,7 @@ class Workshop:
                 provenance = building.provenance_of(self._records(), scan_id)
                 if product_of(provenance.recipe) != draft.product:
                     raise BadInput(f"that board is not a {order.product}")
-                picture_file(provenance)
+                draft.hold(provenance)
             if edit not in [each for _, each in draft.state.edits][-1:]:
                 draft.change(edits=(*draft.state.edits, (in_words(edit, place), edit)))
 
@@ -110,9 +109,11 @@ class Workshop:
 
     def discard(self, order: orders.Discard) -> None:
         with self._worker:
-            self._draft(order).discard()
+            for picture in (draft := self._draft(order)).state.good_boards:
+                picture.unlink(missing_ok=True)
+            draft.discard()
 
-    def scan(self, order: orders.ScanGoodBoard) -> None:
+    def scan(self, order: orders.ScanGoodBoard, check: Callable[[], None]) -> None:
         draft = self._draft(order)
         if len(draft.state.good_boards) >= MAX_BOARDS:
             raise BadInput(f"teaching takes up to {MAX_BOARDS} boards")
@@ -123,6 +124,7 @@ class Workshop:
             if not (draft.current or newest_revision(draft.finder)):
                 first = self._photograph("", order.size_mm or ())
                 self._worker.apart(partial(building.teach_finder, draft, *first))
+            check()
             path, um_per_px = self._photograph(str(draft.current or draft.finder), (0, 0))
             draft.change(good_boards=(*draft.state.good_boards, path), um_per_px=um_per_px)
             return []
@@ -165,8 +167,10 @@ class Workshop:
                 or draft.state.tried_against != _revision(draft)
             ):
                 raise BadInput("the draft or the recipe has changed since that trial; try it again")
-            if trial.lost and not order.despite_losses:
-                raise BadInput(f"not released: {trial.lost} confirmed defect(s) would be lost")
+            if trial.warning and not order.despite_losses:
+                raise BadInput(f"not released: {trial.warning}")
+            for accepted in (edit for _, edit in draft.state.edits if isinstance(edit, Accept)):
+                building.check_acceptable(self._records(), accepted.call)
             change = f"{'; '.join(_words(draft))}; released by {engineer}"
             store.save_recipe(replace(store.load_recipe(draft.tried), change=change), draft.recipe)
             draft.discard()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from aoi_cell.records.pictures import has_picture, overview_of
-from aoi_cell.records.review import calls_of
+from aoi_cell.records.review import calls_of, standing
 from aoi_cell.records.store import Record, Records
 from aoi_core.desk.records import Board, Call
 from aoi_core.files import as_file_name
@@ -63,7 +63,7 @@ def write_csv(path: Path, boards: Iterable[Reviewed]) -> None:
 
 
 def _cells(call: Call) -> list[Any]:
-    last = call.history[-1] if call.decision else None
+    last = standing(call.history)[0]
     who = (last.person, f"{last.decided_at:%Y-%m-%dT%H:%M:%SZ}") if last else (None, None)
     judged = call.decision, call.judged_kind if call.decision == "confirmed" else None
     return [call.kind, call.part, round(call.score, 4), *call.box, *judged, *who]

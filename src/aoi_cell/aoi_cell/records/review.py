@@ -17,24 +17,29 @@ from aoi_core.results import check_class_name
 QUEUE_BOARDS, QUEUE_CALLS = 50, 300
 
 
-def outcome_of(history: Sequence[Decision]) -> tuple[Outcome | None, str | None]:
-    """What stands, and the class that a person gave.
+def standing(history: Sequence[Decision]) -> tuple[Decision | None, str | None]:
+    """The decision that counts, and the class that a person gave.
 
-    The latest decision counts, except that nobody clears a defect without having seen that it was
-    confirmed.
+    It is the latest, except that nobody clears a defect without having seen that it was confirmed.
     """
     undone = {each.refers_to for each in history if each.action == "undo"}
     position = {each.key: number for number, each in enumerate(history)}
-    outcome: Outcome | None = None
-    kind, confirmed_at = None, -1
+    counting, kind, confirmed_at = None, None, -1
     for number, each in enumerate(history):
         if each.action == "undo" or each.key in undone:
             continue
         if each.action != "clear":
-            outcome, kind, confirmed_at = "confirmed", each.kind or kind, number
+            counting, kind, confirmed_at = each, each.kind or kind, number
         elif position.get(each.refers_to or "", -1) >= confirmed_at:
-            outcome = "cleared"
-    return outcome, kind
+            counting = each
+    return counting, kind
+
+
+def outcome_of(history: Sequence[Decision]) -> tuple[Outcome | None, str | None]:
+    counting, kind = standing(history)
+    if not counting:
+        return None, kind
+    return "cleared" if counting.action == "clear" else "confirmed", kind
 
 
 def decide(records: Records, request: Decide) -> Call:

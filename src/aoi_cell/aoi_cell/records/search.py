@@ -75,6 +75,7 @@ def _matching(wanted: Filter) -> sql.Select[Any]:
 
 def _board(row: Any) -> Board:
     reviewed = "fail" if row.confirmed else "pass" if 0 < row.calls == row.cleared else None
+    reviewed = reviewed if row.verdict == "fail" else None
     plain = {name: getattr(row, name) for name in Board.model_fields if hasattr(row, name)}
     return Board(
         **plain

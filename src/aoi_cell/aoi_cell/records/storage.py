@@ -69,6 +69,9 @@ def expire(records: Records, keep_days: float) -> None:
     board = t.boards.c
     old = sql.select(board.id).where(board.epoch_s < int(time.time() - keep_days * DAY_S))
     old = old.where(board.is_archived == 0, board.product_id.in_(records.own_products()))
+    # SQLite would give the highest number out again, and a station may still show that call.
+    newest = sql.select(t.defects.c.board_id).order_by(t.defects.c.id.desc()).limit(1)
+    old = old.where(board.id.not_in(newest)) if records.file else old
     with records.writing() as connection:
         ids = connection.scalars(old.limit(EXPIRED_AT_ONCE)).all()
         calls = sql.select(t.defects.c.id).where(t.defects.c.board_id.in_(ids))

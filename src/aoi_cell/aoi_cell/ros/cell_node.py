@@ -39,6 +39,7 @@ BYTES_A_PIXEL = 10
 
 class InspectionCellNode(CellNode[CellNodeConfig]):
     _records: Records | None = None
+    _stops = 0
 
     def __init__(self) -> None:
         super().__init__("cell", CellNodeConfig)
@@ -81,7 +82,7 @@ class InspectionCellNode(CellNode[CellNodeConfig]):
         self._records = self._calibrator.in_force = None
 
     def details(self) -> dict[str, object]:
-        identity = {"identity": os.environ.get(IDENTITY_VARIABLE, "")}
+        identity = {"identity": os.environ.get(IDENTITY_VARIABLE, ""), "stops": self._stops}
         if not (in_force := self._calibrator.in_force):
             return {**identity, "state": "busy" if self._busy.locked() else "waiting for a reset"}
         calibration = in_force.calibration
@@ -110,6 +111,8 @@ class InspectionCellNode(CellNode[CellNodeConfig]):
 
     def _stop(self) -> None:
         self._called_off.set()
+        self._stops += 1
+        self.publish_diagnostics()
         self._halt(timeout_s=self.config.service_timeout_s)
 
     def _check(self) -> None:
@@ -160,7 +163,7 @@ class InspectionCellNode(CellNode[CellNodeConfig]):
             storage.expire(self._records, config.keep_days)
         storage.make_room(
             config.cache,
-            [Path(), config.archive, *filter(None, [self._records.file])],
+            [Path(), config.archive, *config.bag_folders, *filter(None, [self._records.file])],
             cache_bytes=config.cache_gb * storage.GB,
             free=config.reserve_gb * storage.GB + BYTES_A_PIXEL * pixels,
         )

@@ -68,7 +68,7 @@ class DeskNode(CellNode[DeskNodeConfig]):
             recipes.AddEdit: shop.add_edit,
             recipes.DropEdit: shop.drop_edit,
             recipes.Discard: shop.discard,
-            recipes.ScanGoodBoard: shop.scan,
+            recipes.ScanGoodBoard: lambda order: shop.scan(order, self._watch.until_stopped()),
             recipes.Teach: shop.teach,
             recipes.Try: shop.try_out,
             recipes.Release: shop.release,

@@ -11,7 +11,9 @@ from sensor_msgs.msg import Image
 from aoi_cell.desk.preview import Preview
 from aoi_core.clock import Deadline
 from aoi_core.desk.live import GetStatus, Health, Latest
+from aoi_core.errors import Cancelled
 from aoi_core.ros import images, qos
+from aoi_core.ros.calls import Check
 from aoi_core.ros.messages import window_from
 from aoi_core.ros.tagged import subscribe_tagged
 
@@ -47,6 +49,20 @@ class Watch:
             "health": [_health(name, *heard) for name, heard in self._heard.copy().items()],
             **(self._pictures(request) if request.with_pictures else {}),
         }
+
+    def until_stopped(self) -> Check:
+        """For work that scans more than once, and must not go on after a stop in between."""
+
+        def stops() -> list[str]:
+            return [item.value for item in self._heard["cell"][0].values if item.key == "stops"]
+
+        before = stops()
+
+        def check() -> None:
+            if stops() != before:
+                raise Cancelled("cancelled on request")
+
+        return check
 
     def _pictures(self, request: GetStatus) -> dict[str, object]:
         self._watched = Deadline(WATCHED_S)

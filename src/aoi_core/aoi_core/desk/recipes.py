@@ -75,6 +75,12 @@ class Trial(Message):
     def lost(self) -> int:
         return sum(change.what == "lost" for board in self.boards for change in board.changes)
 
+    @property
+    def warning(self) -> str:
+        broken = sum(board.after == "error" for board in self.boards)
+        lost = [f"{self.lost} confirmed defect(s) would escape"] * bool(self.lost)
+        return ", and ".join(lost + [f"{broken} board(s) could not be inspected"] * bool(broken))
+
 
 class DrawnPart(Message):
     name: str
@@ -104,7 +110,7 @@ class RecipeSheet(Message):
 
 
 class OfProduct(Message):
-    product: Name
+    product: str = Field(min_length=1, max_length=255)
 
 
 class GetRecipe(OfProduct, Request[RecipeSheet]):

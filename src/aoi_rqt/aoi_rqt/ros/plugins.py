@@ -4,7 +4,7 @@ import os
 from contextlib import ExitStack
 from typing import Any, ClassVar
 
-from qtpy.QtWidgets import QVBoxLayout, QWidget
+from qtpy.QtWidgets import QMessageBox, QVBoxLayout, QWidget
 from rqt_gui_py.plugin import Plugin
 
 from aoi_rqt.header import Header
@@ -39,8 +39,18 @@ class _View(Plugin):
 
     def shutdown_plugin(self) -> None:
         _View._open.remove(self)
-        if not _View._open:
-            self._shared.close()
+        if _View._open:
+            return
+        # rqt lets no plugin refuse to close.
+        choices = QMessageBox.StandardButton
+        while count := self.session.flush():
+            words = f"{count} decision(s) have not reached the cell."
+            if (
+                QMessageBox.warning(None, "AOI", words, choices.Retry | choices.Discard)
+                == choices.Discard
+            ):
+                break
+        self._shared.close()
 
 
 class Live(_View):
