@@ -2,6 +2,7 @@ import os
 
 # As in the `aoi` command: BLAS threads only slow these small arrays down.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 
 import pytest

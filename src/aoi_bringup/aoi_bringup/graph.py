@@ -68,6 +68,7 @@ class Graph:
     def environment(self) -> dict[str, str]:
         # The arrays are too small for BLAS threads, which would spin on shared cores.
         variables = {NETWORK_VARIABLE: self.ros.network, "OPENBLAS_NUM_THREADS": "1"}
+        variables["OMP_WAIT_POLICY"] = "PASSIVE"
         # With an arena each, every executor thread would keep the peak of a whole board.
         variables["MALLOC_ARENA_MAX"] = "1"
         variables[IDENTITY_VARIABLE] = self.identity

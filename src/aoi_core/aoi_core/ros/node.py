@@ -27,7 +27,7 @@ from aoi_core.transport import NETWORK_VARIABLE, configure_transport
 
 Config = TypeVar("Config", bound=Schema)
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "autostart")
-_WIND_UP_S = 8
+_WIND_UP_S, _LEAVE_S = 8, 6
 
 
 class CellNode(LifecycleNode, Generic[Config]):
@@ -216,4 +216,6 @@ def _run(node: CellNode[Any]) -> None:
         executor.shutdown()
         spinner.join(1)
         node.attempt(node.close)
+        # Fast DDS can spin for ever here, holding the GIL, if a peer leaves at the same moment.
+        signal.alarm(_LEAVE_S)
         node.destroy_node()
