@@ -202,7 +202,7 @@ def test_two_stations_lose_no_decision_and_a_killed_one_disturbs_nothing(
         for view in views:
             view.search.setText("c")
             view.search.returnPressed.emit()
-            until(lambda view=view: view.queue.is_pinned and view.queue.pictures)
+            until(lambda q=view.queue: q.is_pinned and q.pictures and q.current.board == "c")
         for _ in result.defects:
             until(lambda: all(view.queue.pictures for view in views))
             click(views[0].confirm)

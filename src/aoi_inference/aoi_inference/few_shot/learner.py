@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -22,6 +23,8 @@ SAMPLES = {"defect": 200, "rim": 150, "anywhere": 200, "alike": 250}
 """Pixels per view."""
 HIDDEN, STEPS, BATCH, RATE, DROPOUT, BACKBONE_GAIN = 32, 150, 384, 2e-3, 0.5, 0.7
 ADAPTING_STEPS, ADAPTING_VIEWS, ADAPTING_PX, ADAPTING_RATE = 200, 4, 96, 1.5e-3
+_HAS_BFLOAT16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
+"""Adapting is then nearly twice as fast."""
 
 
 def fit_base_learner(
@@ -119,8 +122,10 @@ def _adapt(transfer: Transfer, head: dict[str, Tensor], views: Views, progress: 
     )
     for step in range(ADAPTING_STEPS):
         progress("Learning from the masks", step / ADAPTING_STEPS)
-        levels, truth = _seen(transfer, *views(ADAPTING_VIEWS, ADAPTING_PX))
+        with torch.autocast("cpu", enabled=_HAS_BFLOAT16):
+            levels, truth = _seen(transfer, *views(ADAPTING_VIEWS, ADAPTING_PX))
+            log_odds = base_log_odds(head, levels)
         optimiser.zero_grad()
-        segmentation_loss(base_log_odds(head, levels), truth).backward()  # type: ignore[no-untyped-call]
+        segmentation_loss(log_odds.float(), truth).backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         schedule.step()
