@@ -4,11 +4,14 @@ import shutil
 import subprocess
 from contextlib import closing
 
+import numpy as np
 import pytest
 from qtpy.QtWidgets import QMessageBox
 
 from aoi_bringup.ros.running import running_cell
 from aoi_bringup.virtual import virtual_cell_for
+from aoi_cell.desk.building import write_support
+from aoi_cell.desk.draft import Draft
 from aoi_cell.desk.engineers import set_engineer
 from aoi_cell.records.review import calls_of
 from aoi_cell.records.store import Records
@@ -17,6 +20,7 @@ from aoi_core.errors import BadInput, NotAllowed
 from aoi_core.geometry import Box
 from aoi_core.images import write_image
 from aoi_core.schema import write_yaml
+from aoi_inference.few_shot.support import read_support
 from aoi_recipe.store import load_recipe
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.design import write_placement
@@ -183,6 +187,29 @@ def test_a_change_is_tried_on_stored_boards_before_its_release(station, taught, 
     lay(11, KINDS)
     assert inspect(station, "again") == "✖ FAIL"
     assert station.session.status.latest.calls == 1
+
+
+def test_a_painted_mask_lies_on_the_defect_even_once_the_cache_has_dropped_it(
+    station, taught, folder, tmp_path
+):
+    view, blob = station.view("Recipe"), station.views["Review"].queue.calls[0]
+    view.tabs.setCurrentWidget(view.painting)
+    until(lambda: view.canvas.tool == "brush")
+    drag(view.canvas, blob.box.centre, blob.box.moved(0, 6).centre)
+    view.canvas.repaint()
+    view.painting.name.setText("=flake")
+    click(view.painting.add)
+    until(lambda: view.sheet.draft)
+    draft = Draft(PRODUCT, taught, folder / "drafts")
+    [(_, masks)] = draft.state.edits
+    (folder / "boards/recent" / f"{masks.strokes[0].scan_id}.tif").unlink()
+    with closing(Records(folder / "records.sqlite")) as records:
+        write_support(tmp_path, masks.strokes, lambda s: draft.held(records.get(s).provenance))
+    [example] = read_support(tmp_path)
+    assert example.image[example.mask].min(axis=1).mean() > 120 > np.median(example.image)
+    click(view.draft.discard)
+    click(station.dialog().button(QMessageBox.StandardButton.Yes))
+    until(lambda: not view.sheet.draft)
 
 
 def test_two_stations_lose_no_decision_and_a_killed_one_disturbs_nothing(

@@ -37,7 +37,9 @@ def pen(colour: str, width: float = 2) -> QPen:
 def draw_stroke(painter: QPainter, points: list[tuple[float, float]], width_px: int) -> None:
     colour = QColor(theme.MARK)
     colour.setAlpha(110)
-    line = QPen(colour, width_px, cap=Qt.PenCapStyle.RoundCap, join=Qt.PenJoinStyle.RoundJoin)
+    line = QPen(colour, width_px)
+    line.setCapStyle(Qt.PenCapStyle.RoundCap)
+    line.setJoinStyle(Qt.PenJoinStyle.RoundJoin)
     painter.setPen(line)
     first = QPointF(points[0][0] + 0.01, points[0][1])
     painter.drawPolyline(QPolygonF([first, *(QPointF(*point) for point in points)]))

@@ -17,7 +17,7 @@ from aoi_rqt import theme
 from aoi_rqt.widgets import PictureBox, decoded, spoken
 
 SERIES = ((theme.ACCENT, "o"), (theme.WARNING, "t"))
-FONT_PX, SHORT_NAME, D2 = 11, 18, 1.128
+FONT_PX, SHORT_NAME, D2 = 11, 22, 1.128
 """`D2` takes the mean moving range to a standard deviation."""
 
 
