@@ -113,8 +113,8 @@ def print_trends(name: str, records: Records) -> None:
     plain_s = timed(lambda: plain_sums(records))
     for span, days in (("all", 0), ("30 days", 30)):
         request = GetTrends(product=1, span_s=86400 * days)
-        seconds = np.median([timed(lambda r=request: trends(records, r)) for _ in range(3)])
-        told(f"Trends, {name}, {span}", [seconds], "Tallies by a join", plain_s)
+        seconds = [timed(lambda r=request: trends(records, r)) for _ in range(3)]
+        told(f"Trends, {name}, {span}", seconds, "Tallies by a join", plain_s)
 
 
 def told(what: str, seconds, baseline: str, baseline_s: float) -> None:

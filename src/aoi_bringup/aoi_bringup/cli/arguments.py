@@ -29,7 +29,7 @@ SupportOption = Annotated[
 ]
 LabelOption = Annotated[str | None, typer.Option(help="Chooses among COCO or LabelMe labels.")]
 FewShotOption = Annotated[
-    str, typer.Option(help="resnet18, vgg16, or a folder made by `aoi train few-shot`.")
+    str, typer.Option(help="resnet18, or a folder made by `aoi train few-shot [--vgg16]`.")
 ]
 RecordOption = Annotated[
     Path | None, typer.Option(metavar="BAG", help="Record to this new folder.")
