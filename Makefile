@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/pip install --quiet --no-compile --constraint constraints.txt
+# pip would use one core. Like pip, this passes over files that are for another Python.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j0 .venv/lib/python* src || true
 # The Python packages are installed in place; only these need a new build when they change.
 BUILT := pyproject.toml constraints.txt wheel.cmake \
 	$(shell find src/aoi_interfaces src/aoi_bringup/launch src/aoi_bringup/config \
@@ -41,6 +43,7 @@ $(BIN)/pip:
 .venv/.installed: $(BUILT) | $(BIN)/pip
 	@echo "Installing, and compiling the ROS interfaces. This takes a few minutes."
 	$(INSTALL) --editable .
+	@$(COMPILE)
 	touch $@
 
 # Asking pip for '.[dev]' would compile the interfaces a second time.
@@ -48,4 +51,5 @@ $(BIN)/pip:
 	$(INSTALL) $$($(BIN)/python -c 'import tomllib; \
 		extras = tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"]; \
 		print(*extras["dev"])')
+	@$(COMPILE)
 	touch $@

@@ -1,6 +1,4 @@
-"""Photos of real boards, scanned through the whole graph. The benchmark runs ten seeds of each."""
-
-import pytest
+"""Photos of real boards, scanned through the whole graph. The benchmark has more, on more seeds."""
 
 from benchmarks.detection import EDITS, edited, photo_tally
 from tests.support.command import boxes_of
@@ -24,7 +22,6 @@ def test_a_bare_board_passes_and_its_fifteen_defects_are_found(data, tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["ulx3s_top", "agonlight"])
-def test_an_assembled_board_passes_and_edited_defects_are_found(data, tmp_path, name):
-    photo = data / ASSEMBLED_PHOTOS[name]
+def test_an_assembled_board_passes_and_edited_defects_are_found(data, tmp_path):
+    photo = data / ASSEMBLED_PHOTOS[name := "agonlight"]
     check(photo_tally(name, photo, edited(photo, tmp_path), tmp_path, seeds=1), defects=EDITS)
