@@ -42,7 +42,7 @@ def episode(development: bool, name: str, shots: int, among: str, kind: str, see
 def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--shots", type=int, nargs="*", default=[1, 2, 3, 5, 10])
-    parser.add_argument("--others", nargs="*", default=["vgg16", *BASELINES], help="at 5 shots")
+    parser.add_argument("--others", nargs="*", default=[*BASELINES], help="or models, at 5 shots")
     arguments = parser.parse_args()
     rows = [("resnet18", n) for n in arguments.shots] + [(name, 5) for name in arguments.others]
     sets, seeds = classes(arguments.development), range(arguments.seeds)

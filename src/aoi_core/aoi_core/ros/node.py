@@ -27,7 +27,7 @@ from aoi_core.transport import NETWORK_VARIABLE, configure_transport
 
 Config = TypeVar("Config", bound=Schema)
 _ROS_PARAMETERS = ("use_sim_time", "start_type_description_service", "autostart")
-_WIND_UP_S, _LEAVE_S = 8, 6
+_WIND_UP_S, _LEAVE_S = 8, 10
 
 
 class CellNode(LifecycleNode, Generic[Config]):
