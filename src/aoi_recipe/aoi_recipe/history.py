@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -10,12 +11,16 @@ from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, Box, Transform, translation
 from aoi_core.images import is_grey, without_colour
 from aoi_recipe.marks import locate_board
+from aoi_recipe.part import Part
 from aoi_recipe.parts.diagnosis import diagnose
 from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.parts.pose import cut, half_of
 from aoi_recipe.recipe import Recipe, Variant
 from aoi_recipe.view import View, take_view
 from aoi_stitching.registration import Registrar
+
+if TYPE_CHECKING:
+    from aoi_core.desk.recipes import DrawnPart
 
 MAX_VARIANT_PX = 800
 MAX_LOOKS = 8
@@ -41,12 +46,17 @@ def check_ignored(recipe: Recipe) -> None:
         raise BadInput("the regions to ignore leave nothing of the board to inspect")
 
 
+def parts_named(parts: "Sequence[Part | DrawnPart]", name: str) -> set[str]:
+    """The part of this name, or else those of this package."""
+    own = {part.name for part in parts if part.name == name}
+    return own or {part.name for part in parts if part.package.lower() == name.lower()}
+
+
 def with_tolerance(
     recipe: Recipe, name: str, *, offset_mm: float | None, rotation_deg: float | None
 ) -> Recipe:
     """`name` is a part, or else a package."""
-    chosen = {k.part.name for k in recipe.parts if k.part.name == name}
-    chosen = chosen or {k.part.name for k in recipe.parts if k.part.package.lower() == name.lower()}
+    chosen = parts_named([known.part for known in recipe.parts], name)
     if not chosen or not recipe.um_per_px:
         raise BadInput(f"the recipe has no part or package '{name}'")
     changes = {}

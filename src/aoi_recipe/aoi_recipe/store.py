@@ -1,6 +1,6 @@
 """A recipe's folder, which holds numbered, immutable revisions."""
 
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from safetensors.numpy import load_file, save
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, Box
 from aoi_core.images import write_image
-from aoi_core.revisions import all_revisions, digest, new_folder, next_revision
+from aoi_core.revisions import all_revisions, digest, going_back, new_folder, next_revision
 from aoi_core.schema import Schema, read_versioned, write_yaml
 from aoi_inference.few_shot.taught import About, TaughtClasses
 from aoi_recipe.appearance.model import Appearance, Level
@@ -196,6 +196,12 @@ def load_recipe(folder: Path) -> Recipe:
         change=manifest.change,
         revision=revision_id(revision),
     )
+
+
+def rolled_back(folder: Path, to: int | None = None) -> Recipe:
+    """An earlier revision, to be saved as the next; by default, one step further back."""
+    earlier, change = going_back(folder, to, lambda each: read_manifest(each).change)
+    return replace(load_recipe(earlier), change=change)
 
 
 def load_taught(revision: Path) -> TaughtClasses | None:

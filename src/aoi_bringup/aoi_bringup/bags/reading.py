@@ -43,9 +43,9 @@ class Bag:
         """The files tell more than metadata.yaml does, which a crash leaves out of date."""
         for path in [self.path] if self._is_compressed else self._files:
             check_is_file(path)
-            read = {".mcap": _from_mcap, ".db3": _from_sqlite}.get(path.suffix)
+            read = _from_mcap if path.suffix == ".mcap" else _from_sqlite
             try:
-                yield from (_from_compressed if self._is_compressed or not read else read)(path)
+                yield from (_from_compressed if self._is_compressed else read)(path)
             except Exception as error:
                 # Three formats' readers have many ways to say that the rest is missing.
                 self.damage[path] = str(error) or "it ends too early"

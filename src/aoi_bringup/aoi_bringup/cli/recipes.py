@@ -18,7 +18,7 @@ from aoi_bringup.cli.arguments import (
 )
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput, NotInspectable
-from aoi_core.revisions import going_back, numbered
+from aoi_core.revisions import numbered
 
 if TYPE_CHECKING:
     from aoi_recipe.recipe import Recipe
@@ -62,12 +62,9 @@ def rollback(
     recipe: RecipeArgument, to: RevisionArgument = None, as_json: JsonOption = False
 ) -> None:
     """Make an earlier revision current again; by default, one step further back."""
-    from dataclasses import replace
+    from aoi_recipe.store import rolled_back
 
-    from aoi_recipe.store import load_recipe, read_manifest
-
-    earlier, change = going_back(recipe, to, lambda each: read_manifest(each).change)
-    _save(replace(load_recipe(earlier), change=change), recipe, as_json)
+    _save(rolled_back(recipe, to), recipe, as_json)
 
 
 @app.command()

@@ -20,6 +20,7 @@ from aoi_cell.records.store import Provenance, Records
 from aoi_cell.replaying import old_from_new
 from aoi_core.background import Progress
 from aoi_core.desk.recipes import Accept, Ignore, Masks, Stroke, Teach, Tolerance
+from aoi_core.desk.records import Call
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box, Transform, apply, translation
 from aoi_core.images import write_image
@@ -105,7 +106,7 @@ def build(config: DeskNodeConfig, draft: Draft, records: Records, progress: Prog
         strokes[masks.name] += masks.strokes
     for name, own in strokes.items():
         with tempfile.TemporaryDirectory() as support:
-            write_support(Path(support), own, lambda scan: draft.held(provenance_of(records, scan)))
+            write_support(Path(support), own, lambda scan: draft.held(records.provenance(scan)))
             lesson = MaskLesson(name, Path(support), backbone=config.learning.backbone)
             add_class(draft.tried, lesson, progress=progress)
     return load_recipe(draft.tried)
@@ -123,21 +124,15 @@ def stored_from(recipe: Recipe) -> Callable[[Provenance], Transform]:
     return lambda provenance: to(provenance.recipe, provenance.recipe_revision)
 
 
-def provenance_of(records: Records, scan_id: str) -> Provenance:
-    if not (record := records.get(scan_id, with_crops=False)):
-        raise BadInput(f"the records have no scan {scan_id}")
-    return record.provenance
-
-
-def check_acceptable(records: Records, number: int) -> None:
+def cleared_call(records: Records, number: int) -> Call:
     if (call := call_numbered(records, number)).decision != "cleared":
         raise BadInput(f"the {call.kind} on {call.board} is not cleared, so it cannot be accepted")
+    return call
 
 
 def _with_accepted(recipe: Recipe, draft: Draft, records: Records, number: int) -> Recipe:
-    check_acceptable(records, number)
-    call = call_numbered(records, number)
-    provenance = draft.held(provenance_of(records, call.scan_id))
+    call = cleared_call(records, number)
+    provenance = draft.held(records.provenance(call.scan_id))
     part = next((k for k in recipe.parts if k.part.name == call.part and k.looks), None)
     move = stored_from(recipe)(provenance)
     near = Box.around(apply(move, part.extent.corners)) if part else call.box

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 
-from aoi_cell.desk.building import provenance_of
 from aoi_cell.desk.config import DeskNodeConfig
 from aoi_cell.desk.tiles import Tiles
 from aoi_cell.records import review
@@ -54,7 +53,7 @@ class Reviewing:
 
     def board(self, request: asked.GetBoard) -> BoardSheet:
         records = self._records()
-        picture = self._tiles.of_board(provenance_of(records, request.scan_id))
+        picture = self._tiles.of_board(records.provenance(request.scan_id))
         found = find_boards(records, Filter(serial=request.scan_id))
         [board] = (each for each in found if each.scan_id == request.scan_id)
         calls = review.calls_of(records, request.scan_id)

@@ -12,7 +12,7 @@ from dataclasses import replace
 import numpy as np
 import tifffile
 
-from aoi_cell.desk.building import build, provenance_of, stored_from
+from aoi_cell.desk.building import build, stored_from
 from aoi_cell.desk.config import DeskNodeConfig
 from aoi_cell.desk.draft import Draft
 from aoi_cell.pictures import PictureInspector
@@ -62,7 +62,7 @@ def _chosen(records: Records, product: str, count: int) -> list[Board]:
     kept = [
         board
         for board in reversed(list(recent))
-        if board.verdict != "error" and has_picture(provenance_of(records, board.scan_id))
+        if board.verdict != "error" and has_picture(records.provenance(board.scan_id))
     ]
     bad = [board for board in kept if board.reviewed == "fail"][: (count + 1) // 2]
     return [*bad, *(board for board in kept if board not in bad)][:count]

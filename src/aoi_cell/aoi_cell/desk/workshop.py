@@ -12,7 +12,6 @@ from aoi_cell.desk.draft import Draft, in_words, products
 from aoi_cell.desk.tiles import Tiles
 from aoi_cell.desk.trial import try_draft
 from aoi_cell.desk.worker import Worker
-from aoi_cell.records.review import call_numbered
 from aoi_cell.records.store import Records, product_of
 from aoi_core.desk import recipes as orders
 from aoi_core.desk.recipes import Accept, DrawnPart, Ignore, Masks, RecipeSheet, Tolerance
@@ -20,8 +19,9 @@ from aoi_core.errors import BadInput
 from aoi_core.files import as_file_name
 from aoi_core.geometry import Box
 from aoi_core.results import check_class_name
-from aoi_core.revisions import all_revisions, going_back, newest_revision
+from aoi_core.revisions import all_revisions, newest_revision
 from aoi_recipe import store
+from aoi_recipe.history import parts_named
 from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.teaching import MAX_BOARDS
 
@@ -57,7 +57,7 @@ class Workshop:
         drawn = [_drawn(known, (manifest and manifest.um_per_px) or 0) for known in parts]
         for limit in (edit for edit in edits if isinstance(edit, Tolerance)):
             update = limit.model_dump(include={"offset_mm", "rotation_deg"})
-            chosen = _named(drawn, limit.name)
+            chosen = parts_named(drawn, limit.name)
             drawn = [p.model_copy(update=update) if p.name in chosen else p for p in drawn]
         revision, shown = _revision(draft), base or newest_revision(draft.finder)
         return RecipeSheet(
@@ -86,17 +86,16 @@ class Workshop:
             match edit:
                 case Ignore(box=box) if not box.area or edit.again != (box in sheet.ignored):
                     raise BadInput(f"{tuple(box)} is empty, or already as you ask")
-                case Tolerance() if not _named(sheet.parts, edit.name):
+                case Tolerance() if not parts_named(sheet.parts, edit.name):
                     raise BadInput(f"the recipe has no part or package '{edit.name}'")
                 case Masks():
                     check_class_name(edit.name)
                 case Accept():
-                    building.check_acceptable(self._records(), edit.call)
-                    call = call_numbered(self._records(), edit.call)
+                    call = building.cleared_call(self._records(), edit.call)
                     scans, where = {call.scan_id}, call.part or tuple(call.box)
                     place = f"at {where}, as on {call.board}"
             for scan_id in scans:
-                provenance = building.provenance_of(self._records(), scan_id)
+                provenance = self._records().provenance(scan_id)
                 if product_of(provenance.recipe) != draft.product:
                     raise BadInput(f"that board is not a {order.product}")
                 draft.hold(provenance)
@@ -170,7 +169,7 @@ class Workshop:
             if trial.warning and not order.despite_losses:
                 raise BadInput(f"not released: {trial.warning}")
             for accepted in (edit for _, edit in draft.state.edits if isinstance(edit, Accept)):
-                building.check_acceptable(self._records(), accepted.call)
+                building.cleared_call(self._records(), accepted.call)
             change = f"{'; '.join(_words(draft))}; released by {engineer}"
             store.save_recipe(replace(store.load_recipe(draft.tried), change=change), draft.recipe)
             draft.discard()
@@ -178,8 +177,7 @@ class Workshop:
     def roll_back(self, order: orders.RollBack) -> None:
         recipe = self._draft(order).recipe
         with self._worker:
-            earlier, change = going_back(recipe, None, lambda r: store.read_manifest(r).change)
-            store.save_recipe(replace(store.load_recipe(earlier), change=change), recipe)
+            store.save_recipe(store.rolled_back(recipe), recipe)
 
     def drafted(self) -> list[str]:
         return sorted(unquote(path.name) for path in self._config.drafts.glob("[!.]*"))
@@ -196,11 +194,6 @@ def _revision(draft: Draft) -> str:
 def _words(draft: Draft) -> list[str]:
     state = draft.state
     return [*filter(None, [state.taught]), *(words for words, _ in state.edits)]
-
-
-def _named(parts: Sequence[DrawnPart], name: str) -> set[str]:
-    own = {part.name for part in parts if part.name == name}
-    return own or {part.name for part in parts if part.package.lower() == name.lower()}
 
 
 def _drawn(known: KnownPart, um_per_px: float) -> DrawnPart:

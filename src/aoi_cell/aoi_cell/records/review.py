@@ -73,7 +73,7 @@ def decide(records: Records, request: Decide) -> Call:
 
 def waiting(records: Records, *, last: Collection[str] = ()) -> list[Call]:
     """This cell's undecided calls, oldest board first, but those with a scan ID in `last` last."""
-    oldest = _to_review(records, t.boards.c.id).order_by(t.boards.c.id).limit(QUEUE_BOARDS)
+    oldest = _to_review(records, t.boards.c.id + 0).order_by(t.boards.c.id).limit(QUEUE_BOARDS)
     with records.reading() as connection:
         wanted = t.defects.c.board_id.in_(connection.scalars(oldest).all())
         is_open = sql.func.coalesce(t.defects.c.decision, "") == ""
@@ -110,7 +110,6 @@ def confirmed_calls(records: Records, limit: int) -> list[Call]:
 def _to_review(records: Records, column: Any) -> sql.Select[Any]:
     # The sums keep SQLite to the index of the few boards that wait.
     is_own = (t.boards.c.product_id + 0).in_(records.own_products())
-    column = column + 0 if column is t.boards.c.id else column
     return sql.select(column).where(t.boards.c.undecided > 0, is_own)
 
 

@@ -11,7 +11,7 @@ from aoi_cell.records import tables as t
 from aoi_cell.records.pictures import picture_file
 from aoi_cell.records.store import Records
 from aoi_core.desk.live import Disk
-from aoi_core.errors import BadInput, NotReady
+from aoi_core.errors import NotReady
 from aoi_core.files import link_or_copy
 
 GB = 10**9
@@ -51,9 +51,7 @@ def archive(records: Records, scan_id: str, folder: Path) -> Path:
     with records.reading() as connection:
         query = sql.select(t.boards.c.is_archived).filter_by(scan_id=scan_id)
         is_archived = connection.scalar(query)
-    if not (record := records.get(scan_id, with_crops=False)):
-        raise BadInput(f"the records have no scan {scan_id}")
-    source = picture_file(record.provenance)
+    source = picture_file(records.provenance(scan_id))
     if is_archived:
         return source
     link_or_copy(source, path := folder.absolute() / source.name)

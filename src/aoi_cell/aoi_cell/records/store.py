@@ -12,6 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from aoi_cell.records import tables as t
 from aoi_cell.records.database import Database
+from aoi_core.errors import BadInput
 from aoi_core.geometry import Box
 from aoi_core.results import Crops, Defect, PartResult, Result
 
@@ -95,9 +96,7 @@ class Records(Database):
 
     def get(self, scan_id: str, *, with_crops: bool = True) -> Record | None:
         with self.reading() as connection:
-            found = sql.select(t.boards, t.overviews.c.jpeg.label("overview"))
-            found = found.outerjoin(t.overviews).where(t.boards.c.scan_id == scan_id)
-            if (row := connection.execute(found).first()) is None:
+            if (row := _board_row(connection, scan_id)) is None:
                 return None
             calls = t.defects.select().filter_by(board_id=row.id).order_by(t.defects.c.id)
             if with_crops:
@@ -105,8 +104,6 @@ class Records(Database):
             defects = tuple(map(_defect, connection.execute(calls)))
             measured = t.parts.select().filter_by(board_id=row.id).order_by(t.parts.c.number)
             parts = tuple(map(_part, connection.execute(measured)))
-        values = {name: getattr(row, name) for name in Provenance.__dataclass_fields__}
-        values["inspected_at"] = row.inspected_at.replace(tzinfo=UTC)
         result = Result(
             row.board,
             row.score,
@@ -116,7 +113,13 @@ class Records(Database):
             serials=tuple(row.serials or ()),
             sub_boards=tuple(row.sub_boards or ()),
         )
-        return Record(result, Provenance(**values))
+        return Record(result, _provenance(row))
+
+    def provenance(self, scan_id: str) -> Provenance:
+        with self.reading() as connection:
+            if (row := _board_row(connection, scan_id)) is None:
+                raise BadInput(f"the records have no scan {scan_id}")
+        return _provenance(row)
 
     def crops(self, call: int) -> Crops | None:
         with self.reading() as connection:
@@ -130,6 +133,17 @@ class Records(Database):
             insert = (sqlite if self.file else postgresql).insert
             connection.execute(insert(t.products).on_conflict_do_nothing(), values)
         return number or connection.scalar(known)
+
+
+def _board_row(connection: sql.Connection, scan_id: str) -> Any:
+    found = sql.select(t.boards, t.overviews.c.jpeg.label("overview")).outerjoin(t.overviews)
+    return connection.execute(found.where(t.boards.c.scan_id == scan_id)).first()
+
+
+def _provenance(row: Any) -> Provenance:
+    values = {name: getattr(row, name) for name in Provenance.__dataclass_fields__}
+    values["inspected_at"] = row.inspected_at.replace(tzinfo=UTC)
+    return Provenance(**values)
 
 
 def _insert(connection: sql.Connection, table: sql.Table, rows: Sequence[dict[str, Any]]) -> None:
