@@ -24,10 +24,9 @@ class Run:
         return [result["verdict"] for result in self.results]
 
 
-def aoi(*arguments, timeout_s=600):
-    done = subprocess.run(
-        [AOI, *map(str, arguments)], capture_output=True, text=True, timeout=timeout_s
-    )
+def aoi(*arguments, timeout_s=600, host=None):
+    command = host.command(AOI, *arguments) if host else [AOI, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=timeout_s)
     assert "Traceback" not in done.stderr, done.stderr
     return Run(done.returncode, done.stdout, done.stderr)
 

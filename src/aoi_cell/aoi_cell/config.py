@@ -63,6 +63,8 @@ class CellConfig(KeepingConfig, JudgingConfig, CalibrationConfig):
     """The least share of a window that overlaps the next."""
     max_stage_error_px: int = Field(24, ge=4, le=200)
     """How far from its planned place a window is looked for on the golden image."""
+    wait_for_picture_mpx: float = Field(20, ge=0, le=100_000)
+    """A larger board has its verdict before its full picture, unless `archive_verdicts` is set."""
     on_start: Annotated[Literal["wait", "reset", "calibrate"], ANY_CASE] = "wait"
     """With `wait`, nothing moves until someone resets the cell."""
     start_timeout_s: float = Field(60, gt=0, le=3600)

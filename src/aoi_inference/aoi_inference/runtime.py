@@ -1,7 +1,9 @@
 """A trained model's folder: its manifest, and its network run by ONNX Runtime."""
 
 import os
+import sys
 from collections.abc import Callable
+from contextlib import redirect_stdout
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -15,6 +17,9 @@ from aoi_core.schema import Schema, read_versioned
 
 MANIFEST, NETWORK, SPECTRA = "manifest.yaml", "network.onnx", "spectra.safetensors"
 Model = TypeVar("Model")
+_CPU, _GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
+_GPU_OPTIONS = {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}
+"""Full precision, and no timed search, which could choose another algorithm at the next start."""
 
 
 class Manifest(Schema):
@@ -37,6 +42,7 @@ class Manifest(Schema):
 
 
 def open_session(onnx_file: bytes, *, threads: int) -> Any:
+    """On an NVIDIA GPU if there is one and ONNX Runtime is built for it, and else on the CPU."""
     # ONNX Runtime reads this as it loads.
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
@@ -46,7 +52,13 @@ def open_session(onnx_file: bytes, *, threads: int) -> Any:
     options.intra_op_num_threads = threads
     # Idle threads must not spin: other nodes share these cores.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    return onnxruntime.InferenceSession(onnx_file, options, providers=["CPUExecutionProvider"])
+    if _GPU not in onnxruntime.get_available_providers():
+        return onnxruntime.InferenceSession(onnx_file, options, [_CPU])
+    # It prints why it falls back on the CPU, and stdout may be for JSON.
+    with redirect_stdout(sys.stderr):
+        # CUDA's libraries come with PyTorch's wheel, where the loader would not look.
+        onnxruntime.preload_dlls()
+        return onnxruntime.InferenceSession(onnx_file, options, [(_GPU, _GPU_OPTIONS), _CPU])
 
 
 def current_model(folder: Path, *, what: str = "model", command: str = "train") -> Path:
@@ -85,6 +97,10 @@ class OnnxModel:
         self.manifest, self.threshold = manifest, manifest.threshold
         self.revision = digest([folder / MANIFEST])
         self._session = open_session((folder / NETWORK).read_bytes(), threads=threads)
+
+    @property
+    def device(self) -> str:
+        return "GPU" if _GPU in self._session.get_providers() else "CPU"
 
     def run(self, **inputs: Array) -> Any:
         return self._session.run(None, inputs)

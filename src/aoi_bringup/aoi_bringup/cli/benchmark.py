@@ -1,5 +1,6 @@
 """The command that measures this PC."""
 
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -28,7 +29,6 @@ def benchmark(
     from aoi_cell.naming import LocalNamer, named
     from aoi_cell.pictures import PictureInspector
     from aoi_core.images import read_image
-    from aoi_core.threads import THREADS
     from aoi_inference.siamese.model import SiameseModel
     from aoi_recipe.cad.files import CadFiles, read_cad
     from aoi_recipe.store import save_recipe
@@ -40,7 +40,7 @@ def benchmark(
         lesson = Lesson(um_per_px=UM_PER_PX, cad=read_cad(CadFiles([placement], side="top")))
         recipe = teach(good, lesson, Listener(counter=output.counter))
         mpx, namer = recipe.board.area / 1e6, LocalNamer()
-        inspector = PictureInspector(recipe, SiameseModel(threads=1))
+        inspector = PictureInspector(recipe, model := SiameseModel(threads=1))
 
         def from_a_file() -> "Result":
             return named(inspector.inspect("board", read_image(board)), namer)
@@ -51,7 +51,10 @@ def benchmark(
             with running_cell(timed_cell(save_recipe(recipe, folder / "recipe")), folder) as cell:
                 cell.client.load_board(board)
                 seconds["the cell"] = _median_s(lambda: cell.client.inspect("board")[0], output)
-        output.say(f"{mpx:.1f} Mpx at {UM_PER_PX} µm, {len(recipe.parts)} parts, {THREADS} cores.")
+        output.say(
+            f"{mpx:.1f} Mpx at {UM_PER_PX} µm with {len(recipe.parts)} parts, on "
+            f"{len(os.sched_getaffinity(0))} cores. The network ran on the {model.device}."
+        )
         output.table(
             {
                 "from": name,

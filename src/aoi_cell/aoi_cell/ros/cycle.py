@@ -57,6 +57,7 @@ class Cycle:
         provenance.stage_from_board = pose_of(windows[0], calibration).tolist()
         plan = make_plan(windows, calibration, scan_id=provenance.scan_id, **about)
         plan.skipped, plan.search_px = sorted(skipped), config.max_stage_error_px
+        is_large = recipe.board.area > config.wait_for_picture_mpx * 1e6
         result = self._judge.verdict(
             attempt,
             plan,
@@ -64,7 +65,7 @@ class Cycle:
             list(map(window_from, plan.windows)),
             lambda on_window: self._scanner.scan(plan, on_window, check),
             progress,
-            picture_may_follow=not config.archive_verdicts,
+            picture_follows=is_large and not config.archive_verdicts,
         )
         units = [each.box for each in recipe.sub_boards]
         provenance.unit_serials = unit_serials(result.serials, recipe.serials, units)

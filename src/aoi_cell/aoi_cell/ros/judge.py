@@ -34,8 +34,6 @@ from aoi_recipe.recipe import Recipe
 from aoi_recipe.store import current_revision, load_recipe, revision_id
 
 WINDOWS_AT_ONCE = min(THREADS, 4)
-QUICK_PICTURE_PX = 20_000_000
-"""A larger board's picture takes the stitcher over a second, and the line need not wait for it."""
 Progress = Callable[[str, int, int], None]
 Scan = Callable[[Callable[[int, Array], None]], dict[str, float]]
 """Hands over every window of a plan, and returns the sequencer's timings."""
@@ -99,15 +97,14 @@ class Judge:
         progress: Progress = lambda *_: None,
         *,
         dispensable: tuple[int, ...] = (),
-        picture_may_follow: bool = False,
+        picture_follows: bool = False,
     ) -> Result:
         """With one of the `dispensable` faults, the stitcher's picture is done without."""
         watch, provenance, placed = attempt.watch, attempt.provenance, dict[int, Transform]()
         inspection = Inspection(
             attempt.recipe, attempt.model, watch, skipped=plan.skipped, finder=attempt.finder
         )
-        board = attempt.recipe.board
-        overview = Overview(board) if picture_may_follow and board.area > QUICK_PICTURE_PX else None
+        overview = Overview(attempt.recipe.board) if picture_follows else None
 
         def look(index: int, image: Array) -> tuple[int, Sight | Box]:
             image_from_board, core = windows[index].image_from_board, windows[index].core

@@ -33,7 +33,8 @@ class SiameseNode(CellNode[Config]):
         self.model = None
 
     def details(self) -> dict[str, object]:
-        return {"model": self.model.revision if self.model else ""}
+        model = self.model
+        return {"model": model.revision, "device": model.device} if model else {"model": ""}
 
     def compare(self, request: Any, reply: Any) -> None:
         model = self.model
