@@ -117,7 +117,7 @@ class Inspection:
             )
         with step("parts"):
             spread = recipe.spread[view.region.slices]
-            reference = compose(view, spread, parts, recipe.variants)
+            reference = compose(view, spread, parts, recipe)
         evidence = weigh(
             reference.view,
             reference.spread,

@@ -12,6 +12,7 @@ from aoi_core.correlation import BLANK_LEVELS, detail, likeness
 from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box, Transform, apply
 from aoi_core.images import is_grey, read_image, shrunk, without_colour
+from aoi_core.threads import in_threads
 from aoi_recipe.marks import locate_board
 from aoi_recipe.outline import find_outline
 from aoi_recipe.recipe import Recipe
@@ -118,7 +119,8 @@ def _align(
     out: Array,
 ) -> None:
     image = without_colour(image) if is_grey(first.golden) else image
-    for core in first.board.tiles(TILE_PX):
+
+    def align(core: Box) -> None:
         out[core.slices] = first.golden[core.slices]
         if scope.judged(core).any():
             view = take_view(
@@ -132,3 +134,5 @@ def _align(
                 lenient=True,
             )
             out[core.slices] = view.seen[core.within(view.region).slices]
+
+    list(in_threads(align, first.board.tiles(TILE_PX)))

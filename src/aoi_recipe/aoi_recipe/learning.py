@@ -1,5 +1,6 @@
 """Learns a recipe from aligned good boards, and sets its limits on each of them held out."""
 
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 from aoi_core.clock import Stopwatch
 from aoi_core.geometry import Array, Box
 from aoi_core.images import overlaid
+from aoi_core.threads import in_threads
 from aoi_inference.siamese.model import PairModel
 from aoi_recipe import limits
 from aoi_recipe.evidence import weigh
@@ -28,10 +30,11 @@ def learn_pixels(
     on_step: Callable[[], object],
 ) -> tuple[Recipe, Array]:
     """The recipe with its mean and spread; and per board, its peaks against the other boards."""
-    board, scope = first.board, first.scope()
+    board, scope, noting = first.board, first.scope(), threading.Lock()
     golden, spread = np.array(boards[0]), np.zeros(boards.shape[1:], np.uint8)
     peaks = np.zeros((len(boards), 3, *limits.grid_of(board)), np.float16)
-    for core in board.tiles(TILE_PX):
+
+    def learn(core: Box) -> None:
         near = [known for known in parts.known if known.extent.overlaps(core)]
         region = region_for(core, near).intersection(board)
         inner, judged = core.within(region).slices, scope.judged(region)
@@ -46,7 +49,7 @@ def learn_pixels(
                 blur_px = min(extra_blur_px(found, others), MAX_BLUR_PX)
                 view = View(region, core, others, found, crop, judged, judged, blur_px, np.eye(3))
                 held_out = [parts.without(known, index, boards[index]) for known in near]
-                reference = compose(view, their_spread, held_out)
+                reference = compose(view, their_spread, held_out, first)
                 evidence = weigh(
                     reference.view,
                     reference.spread,
@@ -55,7 +58,10 @@ def learn_pixels(
                     watch=Stopwatch(),
                 )
                 evidence = with_specks_weakened(evidence, reference, first)
-                limits.note_peaks(peaks[index], evidence, view)
+                with noting:
+                    limits.note_peaks(peaks[index], evidence, view)
+
+    for _ in in_threads(learn, board.tiles(TILE_PX)):
         on_step()
     return replace(first, golden=golden, spread=spread, parts=parts.known), peaks
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, translation
 from aoi_core.images import overlaid
+from aoi_recipe.legend import lay_legend
 from aoi_recipe.parts.known import KnownPart, nearest_within
 from aoi_recipe.parts.pose import Pose
-from aoi_recipe.recipe import Variant
+from aoi_recipe.recipe import Recipe, Variant
 from aoi_recipe.view import CONTEXT_PX, View
 
 MAX_CONTEXT_PX = 1600
@@ -33,14 +34,14 @@ def region_for(core: Box, parts: Sequence[KnownPart], variants: Sequence[Variant
     return Box.around(np.vstack(corners)).intersection(core.grown(MAX_CONTEXT_PX))
 
 
-def compose(
-    view: View, spread: Array, parts: Sequence[KnownPart], variants: Sequence[Variant] = ()
-) -> Reference:
+def compose(view: View, spread: Array, parts: Sequence[KnownPart], recipe: Recipe) -> Reference:
     """`spread` covers the view's region, and `parts` are those that reach into its core."""
-    region = view.region
-    if not parts and not variants:
+    region, variants = view.region, recipe.variants
+    if not recipe.parts and not variants:
         return Reference(view, spread, [], [])
     golden, spread = view.golden.copy(), spread.copy()
+    if recipe.parts and recipe.regions is not None:
+        lay_legend(golden, spread, view.found, recipe.regions[region.slices])
     poses, varied = list[tuple[KnownPart, Pose]](), list[Box]()
     for known in parts:
         if known.looks and view.judged[known.box.slices_in(region)].any():

@@ -165,7 +165,7 @@ def _learn(
     lesson: Lesson,
     listener: Listener,
 ) -> Recipe:
-    model, tiles = lesson.model or SiameseModel(), len(first.board.tiles(TILE_PX))
+    model, tiles = lesson.model or SiameseModel(threads=1), len(first.board.tiles(TILE_PX))
     parts = [known.part for known in first.parts]
     for is_last in (False, True):
         listener.counter("Learning the parts", 0)
