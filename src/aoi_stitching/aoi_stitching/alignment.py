@@ -14,6 +14,9 @@ MAX_WARP_PX = 8
 _SMALLEST_WARPED_PX, _NODE_PX, _NEAR_PX = 320, 16, 4
 _POINTS = {4: 3000, 2: 3000, 1: 10_000}
 """By shrink. The coarse levels only have to bring the next within reach."""
+_LARGE_PX = 1_500_000
+_UNBLUR = np.array([-1, 14, -1], np.float32) / 12
+"""Undoes the mean blur of linear interpolation. The two take a quarter of the time of cubic."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +59,13 @@ class Alignment:
         return cv2.inRange(self.places(box), (0.5, 0.5), np.subtract(Box.of(image).size, 1.5)) > 0
 
     def resampled(self, image: Array, box: Box) -> Array:
+        is_large = box.area > _LARGE_PX
+        how = cv2.INTER_LINEAR if is_large else cv2.INTER_CUBIC
         if self.warp is None:
-            return resampled(image, self.image_from_board, box)
-        return cv2.remap(
-            image, self.places(box), None, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
-        )
+            pixels = resampled(image, self.image_from_board, box, how)
+        else:
+            pixels = cv2.remap(image, self.places(box), None, how, borderMode=cv2.BORDER_REPLICATE)
+        return cv2.sepFilter2D(pixels, -1, _UNBLUR, _UNBLUR, dst=pixels) if is_large else pixels
 
 
 class Guide:
@@ -83,7 +88,9 @@ class Guide:
                 self._levels[shrink], *self._trusted = Edges.of(
                     relief(wanted), masks, shrink, region.size, _POINTS[shrink]
                 )
-        self._half, self._usable = pictures[2], np.packbits(_sampled(usable, 2, pictures[2]), 1)
+        self._shrink = 4 if region.area > _LARGE_PX else 2
+        self._small = pictures[self._shrink]
+        self._usable = np.packbits(_sampled(usable, self._shrink, self._small), 1)
 
     def refine(self, image: Array, image_from_board: Transform, *, search_px: int) -> Alignment:
         """A blank region keeps the rough transform, and stripes keep it along their length."""
@@ -96,7 +103,7 @@ class Guide:
             return Matching(edges if shown.all() else edges.within(shown), reliefs[edges.shrink])
 
         levels = list(map(matching, self._levels.values()))
-        flat = _flat(levels, self._shift(pictures[2], shown, search_px))
+        flat = _flat(levels, self._shift(pictures[self._shrink], shown, search_px))
         warped = _warped(levels, flat) if min(region.size) >= _SMALLEST_WARPED_PX else None
         field = flat if warped is None else warped
         for edges in self._trusted:
@@ -106,16 +113,17 @@ class Guide:
         rest = None if warped is None else field * (np.indices(flat.shape[1:]).sum(axis=0) > 1)
         return Alignment(image_from_board @ correction, region, rest)
 
-    def _shift(self, half: Array, shown: Array, search_px: int) -> Array:
-        reach = min(search_px // 2, min(self.region.size) // 12)
-        usable = np.unpackbits(self._usable, 1, half.shape[1]) & _sampled(shown, 2, half)
-        patch = (detail(self._half) * usable)[Box.of(half).grown(-reach).slices]
-        scores = cv2.matchTemplate(detail(half), patch, cv2.TM_CCOEFF_NORMED)
+    def _shift(self, small: Array, shown: Array, search_px: int) -> Array:
+        reach = min(search_px, min(self.region.size) // 6) // (shrink := self._shrink)
+        usable = np.unpackbits(self._usable, 1, small.shape[1]) & _sampled(shown, shrink, small)
+        patch = (detail(self._small) * usable)[Box.of(small).grown(-reach).slices]
+        scores = cv2.matchTemplate(detail(small), patch, cv2.TM_CCOEFF_NORMED)
         if cv2.meanStdDev(patch)[1].item() < BLANK_LEVELS or scores.max() < 0.3:
             return np.zeros(2)
         # On a grid or on stripes many shifts fit about equally; the shortest of them wins.
         shifts = np.argwhere(np.ones_like(scores))[:, ::-1] - reach
-        return 2 * shifts[np.argmax(scores.ravel() - 0.15 * np.hypot(*shifts.T) / max(reach, 1))]
+        merits = scores.ravel() - 0.15 * np.hypot(*shifts.T) / max(reach, 1)
+        return shrink * shifts[merits.argmax()]
 
 
 def refine(

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
 from aoi_core.images import places_of
 from aoi_inference.siamese.model import CELL_PX, Answer, PairModel
 
-PATCH_PX, BLOCK_PX = 64, 704
+SPOT_PX, PATCH_PX, BLOCK_PX = 32, 64, 704
 CONTEXT_PX, BLOCK_CONTEXT_PX = 16, 40
 _UNASKED, _BEYOND_PX = -20, BLOCK_CONTEXT_PX + PATCH_PX
 
@@ -19,7 +20,7 @@ def compare_whole(model: PairModel, golden: Array, found: Array) -> Answer:
 
 
 def compare_where(model: PairModel, golden: Array, found: Array, flagged: Array) -> Answer:
-    """The network looks only where it is flagged: at patches, or at a block full of them."""
+    """The network looks only where it is flagged: at spots, patches, or a block full of them."""
     whole = Box.of(flagged)
     patches, blocks = list[Box](), list[Box]()
     y, x = (axis // PATCH_PX for axis in places_of(flagged))
@@ -55,12 +56,27 @@ def compare_where(model: PairModel, golden: Array, found: Array, flagged: Array)
             answer.log_odds[box.slices] = log_odds[inner.slices]
             answer.shares[_cells(box).slices] = shares[_cells(inner).slices]
 
-    # Asking even with no patches means that a clean board cannot pass a dead service.
-    fill(patches, (PATCH_PX, PATCH_PX), CONTEXT_PX)
+    spots = {patch: _spot_in(patch, flagged, Box.of(answer.log_odds)) for patch in patches}
+    # Asking even with no spots means that a clean board cannot pass a dead service.
+    fill(list(filter(None, spots.values())), (SPOT_PX, SPOT_PX), CONTEXT_PX)
+    if patches := [patch for patch, spot in spots.items() if not spot]:
+        fill(patches, (PATCH_PX, PATCH_PX), CONTEXT_PX)
     for block in blocks:
         width, height = (-(-side // CELL_PX) * CELL_PX for side in block.size)
         fill([block], (width, height), BLOCK_CONTEXT_PX)
     return Answer(answer.log_odds[whole.slices], answer.shares)
+
+
+def _spot_in(patch: Box, flagged: Array, whole: Box) -> Box | None:
+    """A smaller square of whole cells that holds all that is flagged in the patch, with a rim."""
+    x, y, width, height = cv2.boundingRect(flagged[patch.slices].view(np.uint8))
+    if max(width, height) > SPOT_PX - 2 * CELL_PX:
+        return None
+    left, top = (
+        min(max(round((start + (side - SPOT_PX) / 2) / CELL_PX) * CELL_PX, 0), end - SPOT_PX)
+        for start, side, end in ((patch.x0 + x, width, whole.x1), (patch.y0 + y, height, whole.y1))
+    )
+    return Box(left, top, left + SPOT_PX, top + SPOT_PX)
 
 
 def _cut(picture: Array, box: Box) -> Array:

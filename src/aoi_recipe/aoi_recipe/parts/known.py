@@ -8,7 +8,6 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box, Transform, apply, translation
-from aoi_core.images import overlaid
 from aoi_recipe.part import Part, Rectangle
 from aoi_recipe.parts.pose import (
     MARGIN_PX,
@@ -25,6 +24,7 @@ REACH = 2.6
 """A part is looked for within this many offset tolerances."""
 CLEARLY_BETTER = 0.75
 SURE_LENGTH = 0.92
+_CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
 
 @dataclass(frozen=True)
@@ -91,29 +91,28 @@ class KnownPart:
         box = box.intersection(region)
         if not box.area:
             return
-        inside, body = np.zeros((2, *self.spread.shape[:2]), np.float32)
-        inside[1:-1, 1:-1] = 1
-        middle(body, self._inner_half)[:] = 1
-        place = (translation(-box.x0, -box.y0) @ board_from_look)[:2]
+        place = translation(-box.x0, -box.y0) @ board_from_look
         own_spread = turned_round(self.spread) if is_turned else self.spread
         look, look_spread = (
-            cv2.warpAffine(picture, place, box.size, borderMode=cv2.BORDER_REPLICATE)
+            cv2.warpAffine(picture, place[:2], box.size, borderMode=cv2.BORDER_REPLICATE)
             for picture in (self.both_ways[pose.look], own_spread)
         )
-        inside, body = (cv2.warpAffine(share, place, box.size) for share in (inside, body))
-        where = box.within(region).slices
-        least = cv2.min(look_spread, spread[where])
-        still = nearest_within(golden[where], spread[where], found[where])
-        moved = nearest_within(look, least, found[where])
-        lead = _mismatch(still, found[where]) - _mismatch(moved, found[where])
-        around = _blend(still, moved, np.clip(0.5 + lead / 8, 0, 1) * inside)
-        grainy = nearest_within(look, look_spread, found[where])
-        unknown = np.zeros(box.size[::-1], np.uint8)
-        cv2.fillConvexPoly(
-            unknown, (self.part.corners(self.hidden) - box[:2]).round().astype("i4"), 1
+        inside, body = (
+            _filled(box, apply(place, half + _CORNERS * reach))
+            for reach in (np.subtract(half, 1), self._inner_half)
         )
-        golden[where] = _blend(overlaid(around, found[where], unknown), grainy, body)
-        spread[where] = _blend(_blend(spread[where], least, inside), look_spread, body)
+        golden, spread, found = (
+            each[box.within(region).slices] for each in (golden, spread, found)
+        )
+        least = cv2.min(look_spread, spread)
+        still, moved = nearest_within(golden, spread, found), nearest_within(look, least, found)
+        lead = cv2.subtract(_mismatch(still, found), _mismatch(moved, found), dtype=cv2.CV_32F)
+        share = np.clip(0.5 + lead / 8, 0, 1) * inside
+        golden[:] = cv2.blendLinear(still, moved, 1 - share, share)
+        cv2.copyTo(found, _filled(box, self.part.corners(self.hidden).round() - box[:2]), golden)
+        cv2.copyTo(nearest_within(look, look_spread, found), body, golden)
+        cv2.copyTo(least, inside, spread)
+        cv2.copyTo(look_spread, body, spread)
 
 
 def along_rows(part: Part) -> Array:
@@ -129,8 +128,9 @@ def body_half(part: Part, margin_px: int = MARGIN_PX) -> Half:
     return x, y
 
 
-def _blend(a: Array, b: Array, share_of_b: Array) -> Array:
-    return cv2.blendLinear(a, b, 1 - share_of_b, share_of_b)
+def _filled(box: Box, corners: Array) -> Array:
+    mask = np.zeros(box.size[::-1], np.uint8)
+    return cv2.fillConvexPoly(mask, (16 * corners).round().astype(np.int32), 1, shift=4)
 
 
 def nearest_within(mean: Array, spread: Array, found: Array) -> Array:
@@ -141,4 +141,4 @@ def nearest_within(mean: Array, spread: Array, found: Array) -> Array:
 
 def _mismatch(picture: Array, found: Array) -> Array:
     difference = cv2.transform(cv2.absdiff(picture, found), np.full((1, 3), 1 / 3))
-    return cv2.blur(difference, (3, 3)).astype(np.float32)
+    return cv2.blur(difference, (3, 3))
