@@ -6,11 +6,10 @@ from aoi_line.belt import Belt, Crowded, Drive, Sense, Steps, Stop
 from aoi_line.board import Board, Quality
 from aoi_line.config import ConveyorNodeConfig
 from aoi_line.journal import Journal
-from aoi_line.orders import Answer, Order, order_for
+from aoi_line.orders import RESET_AT_START, Answer, Order, order_for
 from aoi_line.signals import Outcome, Signals
 
 ATTEMPTS = 3
-RESET_AT_START = "start"
 
 
 class Flow:

@@ -8,6 +8,9 @@ from aoi_line.board import Board
 from aoi_line.config import LineNodeConfig
 from aoi_line.signals import new_token
 
+RESET_AT_START = "start"
+"""The `reset_id` of the reset that a cell makes by itself as it starts."""
+
 
 @dataclass(frozen=True)
 class CellView:

@@ -73,17 +73,15 @@ class Calibrator:
 
     def take_up_stored(self, check: Check) -> None:
         self.in_force = None
-        if not (stored := load_calibration(self._config.calibration)):
-            raise NotReady("cell: not calibrated; run `aoi calibrate`")
         # Should this check fail, each board repeats it, and is told why it cannot be inspected.
-        self._adopt(stored)
+        self._adopt(self._load())
         self.check_now(check)
 
     def for_a_board(self, check: Check) -> Calibration:
         """Checks for drift when that is due. It stays due until a check is passed."""
         if not (stored := self.in_force):
-            if not load_calibration(self._config.calibration):
-                raise NotReady("cell: not calibrated; run `aoi calibrate`")
+            # A reset is no remedy where there is none to take up.
+            self._load()
             raise NotReady("cell: waiting for a reset; check that it is clear, then `aoi reset`")
         if self._next_check.passed:
             try:
@@ -114,6 +112,11 @@ class Calibrator:
         x, y = (position_mm := places[start] + step_mm).tolist()
         exposure_us = self.in_force.calibration.exposure_us if self.in_force else (0, 0, 0)
         return position_mm, one_picture(self._rig(check), (x, y), exposure_us)[0]
+
+    def _load(self) -> Commissioning:
+        if not (stored := load_calibration(self._config.calibration)):
+            raise NotReady("cell: not calibrated; run `aoi calibrate`")
+        return stored
 
     def _adopt(self, commissioning: Commissioning) -> None:
         self.in_force, self._next_check = commissioning, Deadline(self._config.drift_check_s)

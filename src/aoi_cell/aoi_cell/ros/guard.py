@@ -84,6 +84,10 @@ class Guard:
         settling = (name for name, (_, end) in self._known.items() if not end.passed)
         return next((f"{name}: was started again, and is rejoining" for name in settling), "")
 
+    def settle(self, check: Check) -> None:
+        """Gives a node that was started again its time to rejoin."""
+        wait_until(lambda: not self.trouble(), SETTLE_S, check)
+
     def watching(self) -> Check:
         """Raises once work that begins now cannot be finished, or must not be."""
         lives = {name: self._reports[name].values.get("life") for name in self._reports.names}
