@@ -4,17 +4,17 @@ import queue
 import threading
 import time
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
-from aoi_interfaces.msg import BeltObject, BeltObjects, Fault, WindowTag
+from aoi_interfaces.msg import BeltObject, BeltObjects, WindowTag
 from aoi_interfaces.srv import Vote
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from sensor_msgs.msg import Image
 
 from aoi_cell.config import BeltNodeConfig
 from aoi_cell.records.store import Provenance
-from aoi_cell.ros.scanner import new_scan_id
 from aoi_cell.ros.station import StationNode
 from aoi_core.clock import Deadline
 from aoi_core.errors import AoiError, DeviceFault, NotInspectable
@@ -61,11 +61,8 @@ class BeltNode(StationNode[BeltNodeConfig]):
 
     def trouble(self) -> str:
         blind = "camera: no frames come; see its log" if self._frame_due.passed else ""
-        late = (
-            "objects come faster than they are judged"
-            if self._waiting.qsize() > MAX_WAITING
-            else ""
-        )
+        is_late = self._waiting.qsize() > MAX_WAITING
+        late = "objects come faster than they are judged" if is_late else ""
         return super().trouble() or blind or self._sorter.trouble or late or self._gate_trouble
 
     def work(self) -> None:
@@ -77,14 +74,9 @@ class BeltNode(StationNode[BeltNodeConfig]):
             candidate = self._waiting.get(timeout=0.2)
         except queue.Empty:
             return
-        name, start = f"{self._began}-{candidate.track.id}", time.monotonic()
-        provenance = Provenance(new_scan_id(), recipe=str(self.config.belt.model))
-        try:
-            result, fault = self._judged(name, candidate.crop, provenance), Fault()
-        except AoiError as error:
-            result, fault = Result.error(name, str(error)), self.report(error)
-        provenance.seconds, self.last_fault = time.monotonic() - start, fault
-        verdict = self.conclude(result, provenance, fault).verdict
+        name = f"{self._began}-{candidate.track.id}"
+        judge = partial(self._judged, name, candidate.crop)
+        verdict = self.inspect(name, self.config.belt.model, judge).verdict
         with self._lock:
             self._verdicts[candidate.track.id] = verdict
             if verdict == "pass" and self._sorter.gate:
@@ -93,10 +85,8 @@ class BeltNode(StationNode[BeltNodeConfig]):
     def _judged(self, name: str, crop: Array | None, provenance: Provenance) -> Result:
         if crop is None:
             raise NotInspectable("it was never seen whole and apart from the others")
-        provenance.board_px, provenance.overview = (
-            list(crop.shape[1::-1]),
-            encode_image(crop, ".jpg"),
-        )
+        provenance.board_px = list(crop.shape[1::-1])
+        provenance.overview = encode_image(crop, ".jpg")
         reply = self._vote(crop=images.to_message(crop), timeout_s=VOTE_S)
         provenance.model_revision = reply.revision
         # Loose parts have no golden picture, and a vote has no mask.
@@ -140,18 +130,13 @@ class BeltNode(StationNode[BeltNodeConfig]):
 
     def _work_gate(self, config: GateConfig) -> None:
         written, rewrite = dict[str, bool](), Deadline(0)
-        everything = dict.fromkeys(config.wired(), True)
         with self.job(), closing(IoModule(config, key="belt.gate", outputs=config.wired())) as io:
             while not self.stopping and (self.active or not written):
                 time.sleep(GATE_S)
                 with self._lock:
                     gate = self._sorter.gate
-                    on = (
-                        {str(n): True for n in gate.firing(time.monotonic())}
-                        if gate
-                        else everything
-                    )
-                on = on | {"running": not self.trouble()}
+                    lanes = gate.firing(time.monotonic()) if gate else range(len(config.reject))
+                on = {str(lane): True for lane in lanes} | {"running": not self.trouble()}
                 if on != written or rewrite.passed:
                     try:
                         io.write(on)

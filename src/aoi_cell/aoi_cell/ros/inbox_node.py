@@ -1,18 +1,19 @@
 """The foreign-matter station: has each cube of a folder inspected, and stores its result."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from aoi_interfaces.msg import BoardResult, Fault
+from aoi_interfaces.msg import BoardResult
 from aoi_interfaces.srv import FindMatter
 
 from aoi_cell.config import MatterNodeConfig
 from aoi_cell.inbox import Inbox
 from aoi_cell.records.store import Provenance
-from aoi_cell.ros.scanner import new_scan_id
 from aoi_cell.ros.station import StationNode
-from aoi_core.errors import AoiError, BadInput, Cancelled, NotReady
+from aoi_core.errors import BadInput, Cancelled, NotReady
 from aoi_core.results import Crops, Result
 from aoi_core.ros.calls import Remote
 from aoi_core.ros.messages import result_from
@@ -39,22 +40,13 @@ class InboxNode(StationNode[MatterNodeConfig]):
             time.sleep(0.2)
             return
         self.keeper.make_room(0)
-        provenance, start = (
-            Provenance(new_scan_id(), recipe=str(self.config.matter.model)),
-            time.monotonic(),
-        )
-        name = cube.name.encode(errors="replace").decode()
-        try:
-            result, fault = self._inspect(cube, name, provenance), Fault()
-        except (Cancelled, NotReady):
-            return
-        except AoiError as error:
-            result, fault = Result.error(name, str(error)), self.report(error)
-        provenance.seconds, self.last_fault = time.monotonic() - start, fault
-        told = self.conclude(result, provenance, fault)
-        self._stored = None if self.keeper.trouble else told
+        name, put_off_by = cube.name.encode(errors="replace").decode(), (Cancelled, NotReady)
+        judge = partial(self._judged, cube, name)
+        with suppress(*put_off_by):
+            told = self.inspect(name, self.config.matter.model, judge, put_off_by=put_off_by)
+            self._stored = None if self.keeper.trouble else told
 
-    def _inspect(self, cube: Path, name: str, provenance: Provenance) -> Result:
+    def _judged(self, cube: Path, name: str, provenance: Provenance) -> Result:
         def check() -> None:
             self.check_running()
             if reason := self.trouble():

@@ -2,6 +2,9 @@
 
 import os
 import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
 from typing import Generic, TypeVar
 
 from aoi_interfaces.msg import BoardResult, CellState, Fault
@@ -11,7 +14,8 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from aoi_cell.config import IDENTITY_VARIABLE, KeeperConfig
 from aoi_cell.records.store import Provenance
 from aoi_cell.ros.keeper import Keeper
-from aoi_core.errors import NotReady
+from aoi_cell.ros.scanner import new_scan_id
+from aoi_core.errors import AoiError, NotReady
 from aoi_core.results import Result
 from aoi_core.ros import qos
 from aoi_core.ros.calls import wait_until
@@ -65,7 +69,23 @@ class StationNode(CellNode[Config], Generic[Config]):
         identity = os.environ.get(IDENTITY_VARIABLE, "")
         return {"identity": identity, "state": state, "reason": reason, "fed": True}
 
-    def conclude(self, result: Result, provenance: Provenance, fault: Fault) -> BoardResult:
+    def inspect(
+        self,
+        name: str,
+        model: Path,
+        judge: Callable[[Provenance], Result],
+        *,
+        put_off_by: tuple[type[AoiError], ...] = (),
+    ) -> BoardResult:
+        """Stores and tells a result, or an `error`. Those in `put_off_by` are raised instead."""
+        provenance, start = Provenance(new_scan_id(), recipe=str(model)), time.monotonic()
+        try:
+            result, fault = judge(provenance), Fault()
+        except put_off_by:
+            raise
+        except AoiError as error:
+            result, fault = Result.error(name, str(error)), self.report(error)
+        provenance.seconds, self.last_fault = time.monotonic() - start, fault
         self._results.publish(message := self.keeper.store(result, provenance, fault))
         return message
 
