@@ -22,7 +22,7 @@ class Reviewing:
     ) -> None:
         self._config, self._records, self._tiles = config, records, tiles
         self._leases, self._lock = dict[str, tuple[str, Deadline]](), threading.Lock()
-        self._given = dict[str, None]()
+        self._given, self.decided = dict[str, None](), 0
 
     def queue(self, request: asked.GetQueue) -> Queue:
         """Stations are led to different boards, but none is locked out of one."""
@@ -39,6 +39,7 @@ class Reviewing:
         call = review.decide(self._records(), request)
         if request.action == "rename":
             self._given[call.judged_kind] = None
+        self.decided += 1
         return call
 
     def crops(self, request: asked.GetCrops) -> CallPictures:

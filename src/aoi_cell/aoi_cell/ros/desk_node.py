@@ -13,15 +13,15 @@ from aoi_cell.desk import lessons
 from aoi_cell.desk.config import DeskNodeConfig
 from aoi_cell.desk.engineers import Badges
 from aoi_cell.desk.reviewing import Reviewing
+from aoi_cell.desk.sums import Sums
 from aoi_cell.desk.tiles import Tiles
 from aoi_cell.desk.worker import Worker
 from aoi_cell.desk.workshop import Workshop
-from aoi_cell.records import review, storage
+from aoi_cell.records import storage
 from aoi_cell.records.store import Records
 from aoi_cell.records.trends import trends
 from aoi_cell.ros.orders import Orders
 from aoi_cell.ros.watch import Watch
-from aoi_core.clock import Deadline
 from aoi_core.desk import live, recipes, records
 from aoi_core.desk.request import MAX_REQUEST_BYTES, Done, Message, Request, SignIn
 from aoi_core.desk.trends import GetTrends
@@ -29,12 +29,9 @@ from aoi_core.errors import AoiError, BadInput
 from aoi_core.ros.messages import fault_from
 from aoi_core.ros.node import CellNode, run
 
-SUMS_S, DISK_S = 2, 20
-
 
 class DeskNode(CellNode[DeskNodeConfig]):
     _opened: Records | None = None
-    _disk: live.Disk | None = None
 
     def __init__(self) -> None:
         super().__init__("desk", DeskNodeConfig)
@@ -46,8 +43,7 @@ class DeskNode(CellNode[DeskNodeConfig]):
         tiles = Tiles(config.drafts / ".goldens")
         self._reviewing = reviewing = Reviewing(config, self._records, tiles)
         self._shop = shop = Workshop(config, self._records, tiles, self._worker, orders.photograph)
-        self._decisions, self._waiting, self._summed_at, self._records_trouble = 0, 0, -1, ""
-        self._next_sum, self._next_disk, self._summing = Deadline(0), Deadline(0), threading.Lock()
+        self._sums = Sums(config.cell, self._records)
         handlers: dict[type[Request[Any]], Callable[..., Message | None]] = {
             SignIn: self._badges.sign_in,
             live.GetStatus: self._status,
@@ -57,7 +53,7 @@ class DeskNode(CellNode[DeskNodeConfig]):
             live.Jog: orders.jog,
             live.SaveBlackBox: orders.save,
             records.GetQueue: reviewing.queue,
-            records.Decide: self._decide,
+            records.Decide: reviewing.decide,
             records.GetCrops: reviewing.crops,
             records.FindBoards: reviewing.boards,
             records.GetBoard: reviewing.board,
@@ -124,47 +120,23 @@ class DeskNode(CellNode[DeskNodeConfig]):
         return handler(request, engineer) if kind is recipes.Release else handler(request)
 
     def _status(self, request: live.GetStatus) -> live.Status:
-        changes = self._watch.results + self._decisions + self._worker.finished
-        is_due = changes != self._summed_at or self._next_sum.passed
-        if is_due and self._summing.acquire(blocking=False):
-            # A slow database must not make the cell seem dead.
-            self._summed_at, self._next_sum = changes, Deadline(SUMS_S)
-            (summer := threading.Thread(target=self._sum_up, daemon=True)).start()
-            summer.join(0.1)
+        changes = self._watch.results + self._reviewing.decided + self._worker.finished
+        self._sums.refresh(changes)
         return live.Status(
             **self._watch.status(request),
-            disk=self._disk,
-            waiting=self._waiting,
+            disk=self._sums.disk,
+            waiting=self._sums.waiting,
             changes=changes,
             products=list(self._shop.released()),
             drafted=self._shop.drafted(),
             job=self._worker.job,
-            trouble=self._orders.trouble or self._records_trouble,
+            trouble=self._orders.trouble or self._sums.trouble,
         )
-
-    def _sum_up(self) -> None:
-        try:
-            cell, self._waiting = self.config.cell, review.count_waiting(self._records())
-            if self._next_disk.passed or not (self._disk and self._disk.days):
-                self._next_disk, reserve = Deadline(DISK_S), cell.reserve_gb * storage.GB
-                self._disk = storage.disk_outlook(
-                    self._records(), cell.cache, cell.archive, reserve
-                )
-            self._records_trouble = ""
-        except (AoiError, OSError) as error:
-            self._records_trouble = str(error)
-        finally:
-            self._summing.release()
 
     def _start(self, order: live.Start) -> None:
         if not (recipe := self._shop.released().get(order.product)):
             raise BadInput(f"no recipe for '{order.product}' is released; teach one")
         self._orders.start(order.board, recipe)
-
-    def _decide(self, request: records.Decide) -> records.Call:
-        call = self._reviewing.decide(request)
-        self._decisions += 1
-        return call
 
     def _archive(self, order: records.Archive) -> None:
         storage.archive(self._records(), order.scan_id, self.config.cell.archive)

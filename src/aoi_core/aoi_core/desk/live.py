@@ -83,7 +83,7 @@ class Status(Message):
     """Those with a draft, released or not."""
     job: Job | None
     trouble: str
-    """Why the last order to start or recover came to nothing."""
+    """Why the last order to start or recover came to nothing, or the records cannot be read."""
     scanning: Scanning | None = None
     frame: int = 0
     camera: bytes = b""
