@@ -88,9 +88,9 @@ def _with_tolerances_of(like: Recipe, taught: Recipe) -> Recipe:
 def build(config: DeskNodeConfig, draft: Draft, records: Records, progress: Progress) -> Recipe:
     """Leaves it as the newest revision in `draft.tried`."""
     assert draft.base, "there is nothing to edit before a recipe is taught"
-    recipe, edits = load_recipe(draft.base), [edit for _, edit in draft.state.edits]
-    for number, edit in enumerate(edits):
-        progress("Making the changes", number / len(edits))
+    recipe, state = load_recipe(draft.base), draft.state
+    for number, (_, edit) in enumerate(state.edits):
+        progress("Making the changes", number / len(state.edits))
         match edit:
             case Ignore():
                 recipe = history.with_ignored(recipe, edit.box, again=edit.again)
@@ -102,7 +102,7 @@ def build(config: DeskNodeConfig, draft: Draft, records: Records, progress: Prog
     shutil.rmtree(draft.tried, ignore_errors=True)
     save_recipe(recipe, draft.tried)
     strokes = defaultdict[str, list[Stroke]](list)
-    for masks in (edit for edit in edits if isinstance(edit, Masks)):
+    for masks in state.edits_of(Masks):
         strokes[masks.name] += masks.strokes
     for name, own in strokes.items():
         with tempfile.TemporaryDirectory() as support:

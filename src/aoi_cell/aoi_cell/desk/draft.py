@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from aoi_cell.records.pictures import picture_file
 from aoi_cell.records.store import Provenance, product_of
@@ -11,9 +12,10 @@ from aoi_core.desk.request import Message
 from aoi_core.errors import BadInput
 from aoi_core.files import as_file_name, link_or_copy
 from aoi_core.revisions import all_revisions, new_file, newest_revision
-from aoi_recipe.store import MANIFEST
+from aoi_recipe.store import MANIFEST, revision_id
 
 MAX_EDITS = 200
+Kind = TypeVar("Kind")
 
 
 class State(Message):
@@ -27,6 +29,13 @@ class State(Message):
     trial: Trial | None = None
     tried_against: str = ""
     """The revision that was current then."""
+
+    @property
+    def words(self) -> list[str]:
+        return [*filter(None, [self.taught]), *(words for words, _ in self.edits)]
+
+    def edits_of(self, kind: type[Kind]) -> list[Kind]:
+        return [edit for _, edit in self.edits if isinstance(edit, kind)]
 
 
 def products(recipes: Path, own: Path | None) -> dict[str, Path]:
@@ -50,6 +59,11 @@ class Draft:
         return self.recipe if (self.recipe / MANIFEST).exists() else newest_revision(self.recipe)
 
     @property
+    def revision(self) -> str:
+        """The ID of the released one; empty if there is none."""
+        return revision_id(current) if (current := self.current) else ""
+
+    @property
     def base(self) -> Path | None:
         """The revision that the edits are made to."""
         return newest_revision(self.taught) if self.state.taught else self.current
@@ -58,6 +72,12 @@ class Draft:
     def state(self) -> State:
         file = self.folder / "draft.json"
         return State.model_validate_json(file.read_bytes()) if file.exists() else State()
+
+    @property
+    def trial(self) -> Trial | None:
+        """None once the draft or the released recipe has changed."""
+        state = self.state
+        return state.trial if state.tried_against == self.revision else None
 
     def change(self, **changes: object) -> None:
         """Any change outdates the trial."""

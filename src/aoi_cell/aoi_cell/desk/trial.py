@@ -37,11 +37,11 @@ def try_draft(
     config: DeskNodeConfig, cell: str, draft: Draft, count: int, progress: Progress
 ) -> Trial:
     with closing(Records(config.cell.records, cell=cell)) as records:
-        new, tried = build(config, draft, records, progress), list[TriedBoard]()
-        boards = _chosen(records, draft.product, count) if draft.current else []
-        if boards and draft.current:
-            model = SiameseModel(config.siamese.model, threads=1)
-            before, after = (_Inspector(each, model) for each in (load_recipe(draft.current), new))
+        new = build(config, draft, records, progress)
+        if not draft.current or not (boards := _chosen(records, draft.product, count)):
+            return Trial(id=secrets.token_hex(8), boards=[])
+        model, tried = SiameseModel(config.siamese.model, threads=1), list[TriedBoard]()
+        before, after = (_Inspector(each, model) for each in (load_recipe(draft.current), new))
         for number, board in enumerate(boards):
             progress(f"Trying it on {board.board}", number / len(boards))
             record = records.get(board.scan_id, with_crops=False)

@@ -48,21 +48,20 @@ class Workshop:
     def sheet(self, request: orders.GetRecipe) -> RecipeSheet:
         draft = self._draft(request)
         state, base, current = draft.state, draft.base, draft.current
-        edits = [edit for _, edit in state.edits]
         manifest = store.read_manifest(base) if base else None
         ignored = [Box(*edges) for edges in manifest.ignored] if manifest else []
-        for edit in (edit for edit in edits if isinstance(edit, Ignore)):
+        for edit in state.edits_of(Ignore):
             ignored = [box for box in ignored if box != edit.box] + [edit.box] * (not edit.again)
         parts = store.load_parts(base) if base else ()
         drawn = [_drawn(known, (manifest and manifest.um_per_px) or 0) for known in parts]
-        for limit in (edit for edit in edits if isinstance(edit, Tolerance)):
+        for limit in state.edits_of(Tolerance):
             update = limit.model_dump(include={"offset_mm", "rotation_deg"})
             chosen = parts_named(drawn, limit.name)
             drawn = [p.model_copy(update=update) if p.name in chosen else p for p in drawn]
-        revision, shown = _revision(draft), base or newest_revision(draft.finder)
+        shown = base or newest_revision(draft.finder)
         return RecipeSheet(
             product=draft.product,
-            revision=revision,
+            revision=draft.revision,
             log=[
                 f"{int(each.name)}: {store.read_manifest(each).change}"
                 for each in all_revisions(current.parent if current else draft.recipe)[-LOG_SHOWN:]
@@ -70,8 +69,8 @@ class Workshop:
             picture=self._tiles.of_golden(shown / store.GOLDEN) if shown else None,
             parts=drawn,
             ignored=ignored,
-            draft=_words(draft),
-            trial=state.trial if state.tried_against == revision else None,
+            draft=state.words,
+            trial=draft.trial,
             good_boards=len(state.good_boards),
         )
 
@@ -144,12 +143,12 @@ class Workshop:
 
     def try_out(self, order: orders.Try) -> None:
         draft, cell = self._draft(order), self._records().cell
-        if not _words(draft):
+        if not draft.state.words:
             raise BadInput("the draft has no changes to try")
 
         def work() -> list[str]:
             draft.change()
-            revision = _revision(draft)
+            revision = draft.revision
             trial = self._worker.apart(partial(try_draft, self._config, cell, draft, order.boards))
             draft.change(trial=trial, tried_against=revision)
             return []
@@ -159,18 +158,13 @@ class Workshop:
     def release(self, order: orders.Release, engineer: str) -> None:
         draft = self._draft(order)
         with self._worker:
-            trial = draft.state.trial
-            if (
-                not trial
-                or trial.id != order.trial
-                or draft.state.tried_against != _revision(draft)
-            ):
+            if not (trial := draft.trial) or trial.id != order.trial:
                 raise BadInput("the draft or the recipe has changed since that trial; try it again")
             if trial.warning and not order.despite_losses:
                 raise BadInput(f"not released: {trial.warning}")
-            for accepted in (edit for _, edit in draft.state.edits if isinstance(edit, Accept)):
+            for accepted in draft.state.edits_of(Accept):
                 building.cleared_call(self._records(), accepted.call)
-            change = f"{'; '.join(_words(draft))}; released by {engineer}"
+            change = f"{'; '.join(draft.state.words)}; released by {engineer}"
             store.save_recipe(replace(store.load_recipe(draft.tried), change=change), draft.recipe)
             draft.discard()
 
@@ -185,15 +179,6 @@ class Workshop:
     def _draft(self, about: orders.OfProduct) -> Draft:
         new = self._config.recipes / as_file_name(about.product)
         return Draft(about.product, self.released().get(about.product, new), self._config.drafts)
-
-
-def _revision(draft: Draft) -> str:
-    return store.revision_id(draft.current) if draft.current else ""
-
-
-def _words(draft: Draft) -> list[str]:
-    state = draft.state
-    return [*filter(None, [state.taught]), *(words for words, _ in state.edits)]
 
 
 def _drawn(known: KnownPart, um_per_px: float) -> DrawnPart:
