@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from aoi_cell.records.pictures import OVERVIEW_PX, board_of, has_picture, overview_of
+from aoi_cell.records.pictures import OVERVIEW_PX, board_of, has_picture, overview_of, picture_file
 from aoi_cell.records.store import Provenance
 from aoi_core.desk.records import GetTile, Picture, Tile
 from aoi_core.errors import BadInput
@@ -33,7 +33,7 @@ class Tiles:
         picture = Picture(size=board.size, overview=overview)
         if not has_picture(provenance):
             return picture
-        return self._offer(picture, Path(provenance.picture or ""), provenance.picture_from_board)
+        return self._offer(picture, picture_file(provenance), provenance.picture_from_board)
 
     def of_golden(self, golden: Path) -> Picture:
         """A recipe has no halved levels, so they are made when first needed."""

@@ -41,5 +41,5 @@ def decisions(records: Records, scan_id: str) -> list[str]:
 
 
 def _own(records: Records) -> sql.Select[str]:
-    is_own = (t.boards.c.product_id + 0).in_(records.own_products())
-    return sql.select(t.boards.c.scan_id).where(is_own).order_by(t.boards.c.id).limit(AT_ONCE)
+    query = sql.select(t.boards.c.scan_id).where(records.owns(t.boards))
+    return query.order_by(t.boards.c.id).limit(AT_ONCE)

@@ -51,7 +51,7 @@ def board_of(provenance: Provenance) -> Box | None:
         return Box(0, 0, *provenance.board_px)
     if not has_picture(provenance):
         return None
-    with Pyramid(Path(provenance.picture or "")) as picture:
+    with Pyramid(picture_file(provenance)) as picture:
         corners = apply(
             np.linalg.inv(np.array(provenance.picture_from_board)), picture.levels[0].corners
         )
@@ -61,7 +61,7 @@ def board_of(provenance: Provenance) -> Box | None:
 def overview_of(provenance: Provenance) -> bytes | None:
     if provenance.overview or not has_picture(provenance) or not (board := board_of(provenance)):
         return provenance.overview
-    level, level_from_picture = read_level(Path(provenance.picture or ""), at_least_px=OVERVIEW_PX)
+    level, level_from_picture = read_level(picture_file(provenance), at_least_px=OVERVIEW_PX)
     page, shrink = _page_for(board)
     level_from_board = level_from_picture @ np.array(provenance.picture_from_board)
     small = resampled(level, level_from_board @ resizing(shrink, shrink), page)

@@ -15,6 +15,8 @@ from aoi_core.geometry import Box
 from aoi_core.results import check_class_name
 
 QUEUE_BOARDS, QUEUE_CALLS = 50, 300
+_COUNTED = {"confirmed": "confirmed", "cleared": "cleared", "undecided": None}
+"""A board's counts of calls, each with the decision that it counts."""
 
 
 def standing(history: Sequence[Decision]) -> tuple[Decision | None, str | None]:
@@ -65,7 +67,7 @@ def decide(records: Records, request: Decide) -> Call:
         connection.execute(t.defects.update().where(own), judged)
         counts = {
             name: t.boards.c[name] + (int(outcome == state) - int(before.decision == state))
-            for name, state in (*((s, s) for s in ("confirmed", "cleared")), ("undecided", None))
+            for name, state in _COUNTED.items()
         }
         connection.execute(t.boards.update().filter_by(id=board_id).values(counts))
         return _calls(connection, own)[0]
@@ -73,6 +75,7 @@ def decide(records: Records, request: Decide) -> Call:
 
 def waiting(records: Records, *, last: Collection[str] = ()) -> list[Call]:
     """This cell's undecided calls, oldest board first, but those with a scan ID in `last` last."""
+    # The sum keeps SQLite to the index of the few boards that wait.
     oldest = _to_review(records, t.boards.c.id + 0).order_by(t.boards.c.id).limit(QUEUE_BOARDS)
     with records.reading() as connection:
         wanted = t.defects.c.board_id.in_(connection.scalars(oldest).all())
@@ -101,16 +104,14 @@ def call_numbered(records: Records, number: int) -> Call:
 def confirmed_calls(records: Records, limit: int) -> list[Call]:
     """This cell's newest."""
     query = sql.select(t.defects.c.id).where(t.defects.c.decision == "confirmed")
-    query = query.where((t.defects.c.product_id + 0).in_(records.own_products()))
+    query = query.where(records.owns(t.defects))
     with records.reading() as connection:
         newest = connection.scalars(query.order_by(t.defects.c.id.desc()).limit(limit)).all()
         return _calls(connection, t.defects.c.id.in_(newest))
 
 
 def _to_review(records: Records, column: Any) -> sql.Select[Any]:
-    # The sums keep SQLite to the index of the few boards that wait.
-    is_own = (t.boards.c.product_id + 0).in_(records.own_products())
-    return sql.select(column).where(t.boards.c.undecided > 0, is_own)
+    return sql.select(column).where(t.boards.c.undecided > 0, records.owns(t.boards))
 
 
 def _calls(

@@ -77,11 +77,5 @@ def _board(row: Any) -> Board:
     reviewed = "fail" if row.confirmed else "pass" if 0 < row.calls == row.cleared else None
     reviewed = reviewed if row.verdict == "fail" else None
     plain = {name: getattr(row, name) for name in Board.model_fields if hasattr(row, name)}
-    return Board(
-        **plain
-        | {
-            "inspected_at": row.inspected_at.replace(tzinfo=UTC),
-            "serials": row.serials or (),
-            "reviewed": reviewed,
-        }
-    )
+    plain |= {"inspected_at": row.inspected_at.replace(tzinfo=UTC), "serials": row.serials or ()}
+    return Board(**plain, reviewed=reviewed)

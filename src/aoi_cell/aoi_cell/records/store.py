@@ -68,6 +68,10 @@ class Records(Database):
     def own_products(self) -> sql.Select[Any]:
         return sql.select(t.products.c.id).filter_by(cell=self.cell)
 
+    def owns(self, table: sql.Table) -> sql.ColumnElement[bool]:
+        """For a few rows that another index finds: the sum keeps SQLite off the product's."""
+        return (table.c.product_id + 0).in_(self.own_products())
+
     def add(self, record: Record) -> None:
         """When this returns, the record is on disk."""
         result, row = record.result, dict(vars(record.provenance))

@@ -14,7 +14,7 @@ from aoi_cell.records import feed, storage
 from aoi_cell.records.store import Provenance, Record, Records, product_of
 from aoi_cell.ros.judge import result_message
 from aoi_core.errors import AoiError, NotReady
-from aoi_core.geometry import Box, apply
+from aoi_core.geometry import Box, apply, scale_of
 from aoi_core.results import Result
 from aoi_core.ros.messages import fault_from
 from aoi_core.ros.node import CellNode
@@ -118,10 +118,8 @@ class Keeper:
 def _record_message(record: Record, decisions: list[str]) -> BoardRecord:
     result, provenance = record.result, record.provenance
     fault = Fault(code=provenance.fault_code or 0, reason=result.reason or "")
-    message, began_s = (
-        result_message(result, provenance, fault),
-        provenance.inspected_at.timestamp(),
-    )
+    message = result_message(result, provenance, fault)
+    began_s = provenance.inspected_at.timestamp()
     return BoardRecord(
         result=message,
         line_id=provenance.line_id or "",
@@ -138,7 +136,7 @@ def positions_of(result: BoardResult, provenance: Provenance) -> list[DefectPosi
     if not provenance.stage_from_board:
         return []
     stage_from_board = np.array(provenance.stage_from_board)
-    mm_per_px = np.sqrt(abs(np.linalg.det(stage_from_board[:2, :2])))
+    mm_per_px = scale_of(stage_from_board)
     return [
         DefectPosition(
             cell_mm=apply(stage_from_board, Box(*defect.box.tolist()).centre),
