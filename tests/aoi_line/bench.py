@@ -7,11 +7,11 @@ from pathlib import Path
 
 from defusedxml.ElementTree import fromstring
 
-from aoi_line.belt import Sense
 from aoi_line.config import ConveyorNodeConfig
 from aoi_line.conveyor import Conveyor
 from aoi_line.hermes.ends import Giver, Taker
 from aoi_line.hermes.messages import Reader, encoded
+from aoi_line.moves import Sense
 from aoi_line.orders import Answer, CellView
 from aoi_line.signals import Signals
 from aoi_sim.line import neighbours

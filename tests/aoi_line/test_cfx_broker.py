@@ -24,14 +24,14 @@ from aoi_core.ros import qos
 from aoi_core.ros.calls import wait_until
 from aoi_core.transport import configure_transport
 from aoi_line.cfx import sender as sending
-from aoi_line.cfx.boards import Board, work_messages
+from aoi_line.cfx.boards import InspectedBoard, work_messages
 from aoi_line.cfx.config import CfxConfig
 from aoi_line.cfx.link import probe
 from aoi_line.cfx.outbox import Outbox
 from tests.support.rabbitmq import PASSWORD, VIRTUAL_HOST, rabbitmq_broker
 
 HANDLE, DOMAIN = "Acme.AOI.1", 87
-BOARD = Board(scan_id="5ca9", name="基板 1", verdict="pass", began_s=86400, ended_s=86412)
+BOARD = InspectedBoard(scan_id="5ca9", name="基板 1", verdict="pass", began_s=86400, ended_s=86412)
 
 
 @pytest.fixture(scope="module")

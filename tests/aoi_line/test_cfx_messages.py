@@ -9,11 +9,11 @@ import pytest
 from aoi_core.errors import BadInput
 from aoi_core.schema import validate
 from aoi_line.cfx import states
-from aoi_line.cfx.boards import Board, Call, review_message, work_messages
+from aoi_line.cfx.boards import Call, InspectedBoard, review_message, work_messages
 from aoi_line.cfx.config import CfxConfig
 from aoi_line.cfx.envelope import timespan
 
-GOOD = Board(scan_id="5ca9", name="b1", verdict="pass", began_s=86400, ended_s=86412.5)
+GOOD = InspectedBoard(scan_id="5ca9", name="b1", verdict="pass", began_s=86400, ended_s=86412.5)
 PANEL = replace(
     GOOD,
     verdict="fail",

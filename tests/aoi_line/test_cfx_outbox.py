@@ -8,14 +8,16 @@ import pytest
 
 from aoi_core.errors import BadInput
 from aoi_line.cfx import outbox as module
-from aoi_line.cfx.boards import Board, Call
+from aoi_line.cfx.boards import Call, InspectedBoard
 from aoi_line.cfx.outbox import Outbox
 from aoi_line.cfx.states import State
 
 
 def failed(scan_id):
     calls = (Call("missing", 0.9),)
-    return Board(scan_id=scan_id, name=scan_id, verdict="fail", began_s=5, ended_s=9, calls=calls)
+    return InspectedBoard(
+        scan_id=scan_id, name=scan_id, verdict="fail", began_s=5, ended_s=9, calls=calls
+    )
 
 
 def taken(outbox):

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from aoi_line.belt import Sense
 from aoi_line.config import ConveyorNodeConfig
 from aoi_line.flow import Flow
 from aoi_line.journal import Journal
+from aoi_line.moves import Sense
 from aoi_line.smema import SmemaInlet, SmemaOutlet
 
 

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from aoi_line.belt import Belt, Crowded, Drive, Sense, Steps, Stop
 from aoi_line.board import Board, Quality
 from aoi_line.config import ConveyorNodeConfig
 from aoi_line.journal import Journal
+from aoi_line.moves import Crowded, Drive, Moves, Sense, Steps, Stop
 from aoi_line.orders import RESET_AT_START, Answer, Order, order_for
 from aoi_line.signals import Outcome, Signals
 
@@ -15,7 +15,7 @@ ATTEMPTS = 3
 class Flow:
     def __init__(self, config: ConveyorNodeConfig, journal: Journal, *, is_restart: bool) -> None:
         self._config, self._journal = config, journal
-        self._belt = Belt(config, journal)
+        self._moves = Moves(config, journal)
         self._steps: Steps[None] | None = None
         self._reset_id: str | None = None
         self._stop_id: str | None = None
@@ -28,14 +28,14 @@ class Flow:
 
     @property
     def drive(self) -> Drive:
-        return self._belt.drive
+        return self._moves.drive
 
     @property
     def board(self) -> Board | None:
         return self._journal.entry.board
 
     def step(self, sense: Sense) -> Drive:
-        self._belt.read(sense)
+        self._moves.read(sense)
         cell, self.hazard = sense.cell, ""
         if not sense.inputs["emergency_stop_released"]:
             self.lose_sight("the emergency stop is pressed; release it, then reset")
@@ -82,13 +82,13 @@ class Flow:
             return replace(own, ready=False, outcome=outcome)
 
         inlet, outlet = map(broken_off, (self.drive.inlet, self.drive.outlet))
-        self._belt.drive = Drive(reason=reason, inlet=inlet, outlet=outlet)
+        self._moves.drive = Drive(reason=reason, inlet=inlet, outlet=outlet)
         self._steps, self._may_start, self.verdict = None, False, ""
 
     def _run(self) -> Steps[None]:
         """No verdict outlives a stop, since the board may have been touched."""
-        belt, refusal = self._belt, ""
-        if not (yield from belt.search()):
+        moves, refusal = self._moves, ""
+        if not (yield from moves.search()):
             refusal = "it was found on the conveyor, and nothing says which board it is"
         elif self._journal.entry.is_crowded:
             refusal = "a second board was beside it"
@@ -100,68 +100,70 @@ class Flow:
             if board := self.board:
                 yield from self._send_on(board, (yield from self._inspect(board, refusal)))
             refusal = ""
-            yield from belt.load((yield from self._await_board()))
+            yield from moves.load((yield from self._await_board()))
 
     def _await_board(self) -> Steps[Board]:
-        belt = self._belt
+        moves = self._moves
         yield
         if not self._config.hermes_before:
-            yield from belt.set_width(None)
+            yield from moves.set_width(None)
         while True:
-            offer, cell = belt.sense.inlet, belt.sense.cell
+            offer, cell = moves.sense.inlet, moves.sense.cell
             board = offer.board if offer.ready else None
-            misfit = belt.misfit(board) if board else ""
+            misfit = moves.misfit(board) if board else ""
             ready = cell.ready and not self.paused and not misfit
             # A SMEMA machine sets off as soon as it sees that the cell is ready.
             was_ready = self.drive.inlet.ready and not self._config.hermes_before
             if board and (ready or was_ready):
-                yield from belt.set_width(board.width)
-                if belt.sense.inlet == offer:
+                yield from moves.set_width(board.width)
+                if moves.sense.inlet == offer:
                     return board
             else:
-                belt.check_empty()
+                moves.check_empty()
                 unlinked = "" if offer.link else "the machine before is not connected"
                 paused = "paused; `aoi line CELL.yaml resume` goes on" if self.paused else ""
-                belt.show("waiting", cell.reason or paused or misfit or unlinked)
+                moves.show("waiting", cell.reason or paused or misfit or unlinked)
                 self.drive.inlet = Signals(offer.link, ready)
             yield
 
     def _inspect(self, board: Board, refusal: str) -> Steps[Answer]:
-        belt, line = self._belt, self._config.line
+        moves, line = self._moves, self._config.line
         order = Order(board, refusal=refusal) if refusal else order_for(board, line)
-        yield from belt.settle()
+        yield from moves.settle()
         if is_scanned := not (order.refusal or line.pass_through):
-            yield from belt.clamp()
+            yield from moves.clamp()
         for attempt in range(ATTEMPTS):
             asked = replace(order, key=f"{order.key}-{attempt}")
-            while not ((answer := belt.sense.answer) and answer.key == asked.key):
+            while not ((answer := moves.sense.answer) and answer.key == asked.key):
                 self._check_board(is_clamped=is_scanned)
-                if belt.sense.cell.ready:
+                if moves.sense.cell.ready:
                     self.drive.order = asked
-                belt.show("inspecting", "" if self.drive.order == asked else belt.sense.cell.reason)
+                moves.show(
+                    "inspecting", "" if self.drive.order == asked else moves.sense.cell.reason
+                )
                 yield
             self._check_board(is_clamped=is_scanned)
             if answer.is_final:
                 self.verdict = answer.verdict
                 if is_scanned:
-                    yield from belt.unclamp()
+                    yield from moves.unclamp()
                 return answer
             reason = answer.reason
             # The cell needs a moment to learn what is wrong with it.
-            yield from belt.until(lambda: not belt.sense.cell.ready, 2)
+            yield from moves.until(lambda: not moves.sense.cell.ready, 2)
         raise Stop(f"{ATTEMPTS} inspections in a row broke off: {reason}; then reset")
 
     def _check_board(self, *, is_clamped: bool) -> None:
-        self._belt.check_in_place()
-        if is_clamped and self.drive.clamp and not self._belt.sense.inputs.get("clamped", True):
+        self._moves.check_in_place()
+        if is_clamped and self.drive.clamp and not self._moves.sense.inputs.get("clamped", True):
             raise Stop("conveyor: the clamp let go; check its air, then reset")
 
     def _send_on(self, board: Board, answer: Answer) -> Steps[None]:
         """A review counts as it stands, until the board has gone."""
-        belt, config, self._is_released = self._belt, self._config, False
+        moves, config, self._is_released = self._moves, self._config, False
 
         def latest() -> Answer:
-            heard = belt.sense.answer
+            heard = moves.sense.answer
             return heard if heard and heard.key == answer.key else answer
 
         def to_offer() -> Board | None:
@@ -177,11 +179,11 @@ class Flow:
         while True:
             review = latest().review
             if offered := to_offer():
-                if (yield from belt.unload(offered, stands)):
+                if (yield from moves.unload(offered, stands)):
                     break
             else:
-                belt.check_in_place()
-                belt.show("holding", _why_held(board, latest(), can_release=config.can_mark))
+                moves.check_in_place()
+                moves.show("holding", _why_held(board, latest(), can_release=config.can_mark))
                 yield
         self.drive.order, self.verdict = None, ""
 

@@ -38,7 +38,7 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Board:
+class InspectedBoard:
     scan_id: str
     name: str
     verdict: str
@@ -75,7 +75,7 @@ class _Unit:
     result: str
 
 
-def work_messages(board: Board, *, handle: str) -> list[Message]:
+def work_messages(board: InspectedBoard, *, handle: str) -> list[Message]:
     """The same board always gives the same messages, whatever has been decided since."""
     units = _units(board)
     work = {
@@ -103,12 +103,12 @@ def work_messages(board: Board, *, handle: str) -> list[Message]:
     return [Message(name, body, at_s, stable_id(board.scan_id, name)) for name, body, at_s in steps]
 
 
-def review_message(board: Board, *, handle: str) -> Message:
+def review_message(board: InspectedBoard, *, handle: str) -> Message:
     body = _Findings(board, is_reviewed=True).body(handle)
     return Message(_UNITS_INSPECTED, body, unique_id=stable_id(board.scan_id, "review"))
 
 
-def _units(board: Board) -> list[_Unit]:
+def _units(board: InspectedBoard) -> list[_Unit]:
     is_judged = board.result in ("Passed", "Failed")
     results = [_RESULTS.get(s, "Error") if is_judged else board.result for s in board.sub_boards]
     serials = dict(enumerate(board.unit_serials))
@@ -133,7 +133,7 @@ def _region(board_mm: Sequence[float]) -> Json | None:
 class _Findings:
     """Writes `UnitsInspected`. Position 0 stands for the panel."""
 
-    def __init__(self, board: Board, *, is_reviewed: bool) -> None:
+    def __init__(self, board: InspectedBoard, *, is_reviewed: bool) -> None:
         self._board, self._is_reviewed = board, is_reviewed
         self._places = [self._place(call) for call in board.calls]
 

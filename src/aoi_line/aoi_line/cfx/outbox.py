@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from aoi_core.errors import BadInput, check_is_file
-from aoi_line.cfx.boards import Board, review_message, work_messages
+from aoi_line.cfx.boards import InspectedBoard, review_message, work_messages
 from aoi_line.cfx.envelope import Message
 from aoi_line.cfx.states import OFF, State, state_message
 
@@ -53,7 +53,7 @@ class Outbox:
         """The last scan taken in, and a time to go by should the records have dropped it."""
         return self._rows("SELECT scan_id, since_s FROM progress")[0]
 
-    def add_boards(self, boards: Sequence[Board]) -> None:
+    def add_boards(self, boards: Sequence[InspectedBoard]) -> None:
         with self._changing() as file:
             for board in boards:
                 self._append(work_messages(board, handle=self._handle))
@@ -72,7 +72,7 @@ class Outbox:
         """The failed scans whose review has yet to be told."""
         return [scan_id for (scan_id,) in self._rows("SELECT scan_id FROM awaited ORDER BY number")]
 
-    def add_reviews(self, boards: Sequence[Board]) -> None:
+    def add_reviews(self, boards: Sequence[InspectedBoard]) -> None:
         with self._changing() as file:
             for board in boards:
                 if file.execute("DELETE FROM awaited WHERE scan_id = ?", (board.scan_id,)).rowcount:

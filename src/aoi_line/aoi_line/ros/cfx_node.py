@@ -19,7 +19,7 @@ from aoi_core.ros.calls import Remote
 from aoi_core.ros.messages import fault_from
 from aoi_core.ros.node import CellNode, run
 from aoi_line.cfx import states
-from aoi_line.cfx.boards import Board, Call
+from aoi_line.cfx.boards import Call, InspectedBoard
 from aoi_line.cfx.config import CfxConfig
 from aoi_line.cfx.outbox import Outbox
 from aoi_line.cfx.sender import Sender
@@ -107,7 +107,7 @@ class CfxNode(CellNode[CfxConfig]):
         if (awaited := outbox.awaited()) and (boards := self._read(reviewed=awaited)):
             outbox.add_reviews(boards)
 
-    def _read(self, **request: Any) -> list[Board]:
+    def _read(self, **request: Any) -> list[InspectedBoard]:
         self.check_active()
         try:
             reply = self._read_records(
@@ -139,14 +139,14 @@ class CfxNode(CellNode[CfxConfig]):
                 self.report(trouble)
 
 
-def board_from(record: BoardRecord) -> Board:
+def board_from(record: BoardRecord) -> InspectedBoard:
     result = record.result
     places = [tuple(position.board_mm.tolist()) for position in record.positions]
     calls = (
         Call(defect.defect_class, defect.score, defect.part, place or (), decision or "")
         for defect, place, decision in zip_longest(result.defects, places, record.decisions)
     )
-    return Board(
+    return InspectedBoard(
         scan_id=result.scan_id,
         name=result.board,
         verdict=result.verdict,

@@ -13,10 +13,10 @@ from aoi_core.clock import Deadline
 from aoi_core.errors import BadInput, DeviceFault, NotReady
 from aoi_core.ros.levels import Teller
 from aoi_core.ros.node import CellNode, run
-from aoi_line.belt import Sense
 from aoi_line.config import ConveyorNodeConfig
 from aoi_line.conveyor import Conveyor
 from aoi_line.io_module import IoModule
+from aoi_line.moves import Sense
 from aoi_line.ros.cell_link import CellLink
 from aoi_line.ros.handovers import OF_CONVEYOR, OF_HERMES, Exchange
 

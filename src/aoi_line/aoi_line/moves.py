@@ -66,7 +66,7 @@ class Sensor:
         self.covered = covered or now_s < self._clear_at_s
 
 
-class Belt:
+class Moves:
     def __init__(self, config: ConveyorNodeConfig, journal: Journal) -> None:
         self._config, self._journal = config, journal
         self.sense, self.drive = Sense(), Drive()
