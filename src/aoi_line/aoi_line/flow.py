@@ -34,7 +34,7 @@ class Flow:
     def board(self) -> Board | None:
         return self._journal.entry.board
 
-    def step(self, sense: Sense) -> Drive:
+    def step(self, sense: Sense) -> None:
         self._moves.read(sense)
         cell, self.hazard = sense.cell, ""
         if not sense.inputs["emergency_stop_released"]:
@@ -54,7 +54,6 @@ class Flow:
             self._stop(str(stop))
             if isinstance(stop, Crowded):
                 self._journal.remember(is_crowded=True)
-        return self.drive
 
     def lose_sight(self, hazard: str) -> None:
         """Someone may be reaching in, or nobody can tell."""
@@ -138,9 +137,8 @@ class Flow:
                 self._check_board(is_clamped=is_scanned)
                 if moves.sense.cell.ready:
                     self.drive.order = asked
-                moves.show(
-                    "inspecting", "" if self.drive.order == asked else moves.sense.cell.reason
-                )
+                waits_for = "" if self.drive.order == asked else moves.sense.cell.reason
+                moves.show("inspecting", waits_for)
                 yield
             self._check_board(is_clamped=is_scanned)
             if answer.is_final:

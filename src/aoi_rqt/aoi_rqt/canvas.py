@@ -83,10 +83,8 @@ class BoardCanvas(QWidget):
 
     def screen_from_board(self) -> QTransform:
         if self._is_fitted and self.picture:
-            self.zoom, self.centre = (
-                self._whole_zoom(),
-                QPointF(*Box(0, 0, *self.picture.size).centre),
-            )
+            self.zoom = self._whole_zoom()
+            self.centre = QPointF(*Box(0, 0, *self.picture.size).centre)
         moved = QTransform.fromTranslate(self.width() / 2, self.height() / 2)
         return moved.scale(self.zoom, self.zoom).translate(-self.centre.x(), -self.centre.y())
 
@@ -186,7 +184,7 @@ class BoardCanvas(QWidget):
             if level == finest:
                 self.missing_tiles = len(missing)
                 self._fetch(missing)
-            if is_covered := not any(each not in self._tiles for each in wanted):
+            if is_covered := not missing:
                 break
         if not is_covered or any(self._tiles[t].isNull() for t in layers[-1][1]):
             painter.drawImage(board, self._overview)

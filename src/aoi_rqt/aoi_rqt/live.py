@@ -150,9 +150,9 @@ class LiveView(QWidget):
         self._session.ask(self, live.SaveBlackBox(), lambda bag: say(f"Saved as {bag.path}"))
 
     def _enable(self) -> None:
-        state = self._session.status.state if self._session.status else ""
-        line = self._session.status.line if self._session.status else None
-        is_fed = bool(self._session.status and self._session.status.is_fed)
+        status = self._session.status
+        state, line = (status.state, status.line) if status else ("", None)
+        is_fed = bool(status and status.is_fed)
         self.start.setEnabled(state == "ready" and not is_fed)
         self.recover.setEnabled(state in ("ready", "waiting", "waiting for a reset"))
         for each in (self.start, self.product, self.board):

@@ -40,7 +40,7 @@ class ReviewView(QWidget):
         super().__init__(focusPolicy=Qt.FocusPolicy.StrongFocus)
         self._session, self.queue = session, ReviewQueue(session, self)
         self.sheet: BoardSheet | None = None
-        self._wanted_scan, self._shown_call, self._found = "", -1, Boards(boards=[])
+        self._wanted_scan, self._found = "", Boards(boards=[])
         self.table, self.crops = Table("Board", "Call", "", wide=1), CropPair()
         self.table.on_choice(self.queue.go_to)
         self.search = QLineEdit(placeholderText="Look up a serial", clearButtonEnabled=True)
@@ -191,7 +191,7 @@ class ReviewView(QWidget):
 
     def _on_sheet(self, sheet: BoardSheet) -> None:
         if sheet.board.scan_id == self._wanted_scan:
-            self.sheet, self._shown_call = sheet, -1
+            self.sheet = sheet
             self.canvas.show_picture(sheet.picture)
             self._refresh()
 

@@ -2,7 +2,7 @@
 
 GROUND, PANEL, RAISED, LINE = "#14171c", "#1d2229", "#2a313b", "#39424e"
 TEXT, QUIET, ACCENT = "#e9edf2", "#9aa5b3", "#56b4e9"
-GOOD, BAD, WARNING, MARK = "#009e73", "#d55e00", "#f0b429", "#ffe600"
+BAD, WARNING, MARK = "#d55e00", "#f0b429", "#ffe600"
 
 STYLE = f"""
 QWidget {{ background: {GROUND}; color: {TEXT}; font-size: 13px; }}

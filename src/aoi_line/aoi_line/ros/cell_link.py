@@ -33,7 +33,7 @@ class CellLink:
         self._reset = Remote(node, Command, "reset", owner="cell")
         self._resetting = threading.Lock()
         self._order: Order | None = None
-        self._answer: Answer | None = None
+        self.answer: Answer | None = None
         self._answering = threading.Lock()
 
     @property
@@ -42,15 +42,11 @@ class CellLink:
             return CellView()
         return CellView(state.ready, state.needs_reset, state.reason, state.reset_id, state.stop_id)
 
-    @property
-    def answer(self) -> Answer | None:
-        return self._answer
-
     def follow(self, order: Order | None) -> None:
         """A new order, or none, calls the last one off."""
         if order is not self._order:
             with self._answering:
-                self._order, self._answer = order, None
+                self._order, self.answer = order, None
             if order:
                 threading.Thread(target=self._pursue, args=(order,), daemon=True).start()
 
@@ -79,7 +75,7 @@ class CellLink:
     def _give(self, order: Order, answer: Answer) -> None:
         with self._answering:
             if self._order is order:
-                self._answer = answer
+                self.answer = answer
 
     def _ask(self, order: Order) -> Answer:
         board = order.board

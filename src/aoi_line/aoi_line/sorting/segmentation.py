@@ -197,15 +197,9 @@ class Segmenter:
         covered = cv2.drawContours(np.zeros_like(self.mask), outlines, -1, 255, cv2.FILLED)
         free = cv2.bitwise_not(cv2.dilate(covered, _MARGIN))
         cv2.accumulateWeighted(small, self._scene, _LEARN_RATE, free)
-        self.threshold = max(
-            LEAST_CONTRAST,
-            NOISE_FACTOR
-            * float(
-                np.quantile(
-                    unlike_scene[::8, ::8], 0.5 * (1 - self.mask.mean() / 255), method="lower"
-                )
-            ),
-        )
+        middle_of_belt = 0.5 * (1 - self.mask.mean() / 255)
+        noise = float(np.quantile(unlike_scene[::8, ::8], middle_of_belt, method="lower"))
+        self.threshold = max(LEAST_CONTRAST, NOISE_FACTOR * noise)
         self._derive(belt=self._frames % (4 * _LEARN_EVERY) == 0)
 
     def _derive(self, *, belt: bool = True) -> None:

@@ -51,6 +51,5 @@ def _is_possible(shift: complex, side: float, usual: complex, reach: float) -> b
     if not usual:
         return abs(shift) <= reach
     along = shift / usual
-    return 0 < along.real <= MOST_DROPPED + 1.5 and abs(
-        along.imag * usual
-    ) <= 0.3 * side + 0.1 * abs(shift)
+    is_in_line = abs(along.imag * usual) <= 0.3 * side + 0.1 * abs(shift)
+    return is_in_line and 0 < along.real <= MOST_DROPPED + 1.5

@@ -22,10 +22,8 @@ class Candidate:
 class Sorter:
     def __init__(self, config: BeltConfig) -> None:
         least_side_px = config.min_size_mm and config.min_size_mm / config.mm_per_px
-        self._config, self.tracker = (
-            config,
-            Tracker(least_side_px=least_side_px, heading=config.heading),
-        )
+        self._config = config
+        self.tracker = Tracker(least_side_px=least_side_px, heading=config.heading)
         self._gallery, self._weave, self._offered = Gallery(), Weave(), set[Track]()
         self.gate: Gate | None = None
         self.tracks: list[Track] = []
