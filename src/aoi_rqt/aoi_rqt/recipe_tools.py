@@ -182,7 +182,7 @@ class Learning(Tool):
         self.crops.setMovement(QListWidget.Movement.Static)
         self.name = QLineEdit(placeholderText="The class's name", maxLength=60)
         self.regroup = button("Group the unknowns", lambda: give(recipes.GroupUnknowns))
-        self.learn = button("Learn it", self._learn, "primary")
+        self.learn = button("Learn it", self._learn, "primary", enabled=False)
         self.judged = button("Learn from the review", lambda: give(recipes.LearnJudged))
         self.fill(
             row(self.regroup, (self.group, 1)),
