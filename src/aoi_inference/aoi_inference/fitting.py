@@ -15,6 +15,7 @@ from aoi_core.errors import BadInput
 from aoi_core.revisions import digest, new_folder, newest_revision, next_revision
 from aoi_core.schema import read_yaml, write_yaml
 from aoi_inference.runtime import MANIFEST, NETWORK, Manifest
+from aoi_inference.torch_layers import best_device
 
 PEAK_LEARNING_RATE = 3e-3
 CHECKPOINT_EVERY = 250
@@ -62,7 +63,7 @@ def fit(
     warm_up: int = 200,
 ) -> None:
     """`loss_at` must depend on the step alone, for a resumed run to equal an unbroken one."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    device = best_device()
     network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.02)
     for step in range(_resume(checkpoint, network, optimiser), steps):

@@ -1,4 +1,4 @@
-"""A pretrained network's layers in PyTorch, over a plain table of weights."""
+"""The device that PyTorch uses, arrays to and from it, and layers over a table of weights."""
 
 from collections.abc import Mapping
 
@@ -13,6 +13,11 @@ from aoi_inference.resnet import Weights, as_input
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def has_fast_bfloat16(device: torch.device) -> bool:
+    """Where the processor must emulate it, bfloat16 is ten times slower than float32."""
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def as_tensor(values: Array, device: torch.device) -> Tensor:

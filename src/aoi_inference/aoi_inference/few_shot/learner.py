@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -16,15 +15,13 @@ from aoi_inference.few_shot.segmenter import Network, Segmenter
 from aoi_inference.few_shot.support import Example, typical_area
 from aoi_inference.few_shot.taught import BaseLearner
 from aoi_inference.few_shot.views import Views
-from aoi_inference.torch_layers import as_arrays, as_batch, as_tensor
+from aoi_inference.torch_layers import as_arrays, as_batch, as_tensor, has_fast_bfloat16
 
 VIEWS, VIEW_PX = 16, 192
 SAMPLES = {"defect": 200, "rim": 150, "anywhere": 200, "alike": 250}
 """Pixels per view."""
 HIDDEN, STEPS, BATCH, RATE, DROPOUT, BACKBONE_GAIN = 32, 150, 384, 2e-3, 0.5, 0.7
 ADAPTING_STEPS, ADAPTING_VIEWS, ADAPTING_PX, ADAPTING_RATE = 200, 4, 96, 1.5e-3
-_HAS_BFLOAT16 = "avx512_bf16" in Path("/proc/cpuinfo").read_text()
-"""Adapting is then nearly twice as fast."""
 
 
 def fit_base_learner(
@@ -116,7 +113,7 @@ def _adapt(transfer: Transfer, head: dict[str, Tensor], views: Views, progress: 
         {"params": list(head.values()), "lr": ADAPTING_RATE / 2},
     ]
     transfer.requires_grad_()
-    if _HAS_BFLOAT16 and transfer.scales[0].is_cpu:
+    if in_bfloat16 := has_fast_bfloat16(transfer.scales[0].device):
         transfer.lower_precision()
     optimiser = torch.optim.Adam(groups, ADAPTING_RATE, fused=True)  # type: ignore[arg-type]
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -124,7 +121,7 @@ def _adapt(transfer: Transfer, head: dict[str, Tensor], views: Views, progress: 
     )
     for step in range(ADAPTING_STEPS):
         progress("Learning from the masks", step / ADAPTING_STEPS)
-        with torch.autocast("cpu", enabled=_HAS_BFLOAT16):
+        with torch.autocast("cpu", enabled=in_bfloat16):
             levels, truth = _seen(transfer, *views(ADAPTING_VIEWS, ADAPTING_PX))
             log_odds = base_log_odds(head, levels)
         optimiser.zero_grad()

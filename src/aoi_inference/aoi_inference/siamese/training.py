@@ -21,6 +21,7 @@ from aoi_inference.siamese.model import CELL_PX, Answer
 from aoi_inference.siamese.network import Exported, SiameseNetwork
 from aoi_inference.siamese.pairs import Pair
 from aoi_inference.siamese.samples import IGNORED, plain_sample, source_of, varied_sample
+from aoi_inference.torch_layers import has_fast_bfloat16
 
 BATCH = 16
 MARGIN = 0.5
@@ -58,7 +59,7 @@ def train(
         golden, found, labels = (
             torch.from_numpy(np.stack(column)).to(device) for column in zip(*samples, strict=True)
         )
-        with torch.autocast(device.type, torch.bfloat16, enabled=_has_fast_bfloat16(device)):
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
             outputs = network(*(x.permute(0, 3, 1, 2).float() for x in (golden, found)))
         log_odds, kinds, distance = (output.float() for output in outputs)
         return siamese_loss(log_odds, kinds, distance, labels)
@@ -114,11 +115,6 @@ def siamese_loss(log_odds: Tensor, kinds: Tensor, distance: Tensor, labels: Tens
     naming = functional.cross_entropy(kinds, wanted, ignore_index=-1, reduction="sum")
     naming = naming / (wanted >= 0).sum().clamp(min=1)
     return 2 * cross_entropy + dice.mean() + 0.3 * peaks.mean() + naming + contrastive.mean()
-
-
-def _has_fast_bfloat16(device: torch.device) -> bool:
-    """Where the processor must emulate it, bfloat16 is ten times slower than float32."""
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 def _split(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
