@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from aoi_core.errors import BadInput
 from aoi_core.revisions import digest, new_folder, newest_revision, next_revision
 from aoi_core.schema import read_yaml, write_yaml
-from aoi_inference.runtime import MANIFEST, NETWORK, Manifest
+from aoi_inference.runtime import MANIFEST, NETWORK, SPECTRA, Manifest
 from aoi_inference.torch_layers import best_device
 
 PEAK_LEARNING_RATE = 3e-3
@@ -87,7 +87,7 @@ def write_model(
     outputs: Sequence[str],
     free_axes: Sequence[int],
     weights: Mapping[str, Tensor] | None = None,
-    files: Mapping[str, bytes] | None = None,
+    spectra: bytes | None = None,
     **about: Any,
 ) -> None:
     """`about` fills the manifest. `weights` let further training begin from this model."""
@@ -105,8 +105,9 @@ def write_model(
         )
         if weights:
             (draft / WEIGHTS).write_bytes(save({k: v.contiguous() for k, v in weights.items()}))
-        for name, content in (files or {}).items():
-            (draft / name).write_bytes(content)
+        if spectra:
+            (draft / SPECTRA).write_bytes(spectra)
+            about["spectra_digest"] = digest([draft / SPECTRA])
         write_yaml(draft / MANIFEST, Manifest(network_digest=digest([draft / NETWORK]), **about))
 
 

@@ -9,6 +9,12 @@ STRIDE_PX = 8
 _REACH_PX = 24
 
 
+def cell_middles_px(cells: Tensor) -> Tensor:
+    """By row and column, x and y. `cells` are N x rows x columns, and perhaps more."""
+    rows, columns = (torch.arange(side, device=cells.device) for side in cells.shape[1:3])
+    return STRIDE_PX * torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+
+
 class NinePointNetwork(nn.Module):
     """Points are regressed from each cell, not from the whole picture by a dense layer.
 
@@ -32,8 +38,7 @@ class NinePointNetwork(nn.Module):
     def forward(self, picture: Tensor) -> tuple[Tensor, Tensor]:
         """Logits as N x rows x columns, and points in pixels as that x 9 x 2."""
         cells = self.layers(picture).permute(0, 2, 3, 1)
-        rows, columns = (torch.arange(side, device=cells.device) for side in cells.shape[1:3])
-        middles = STRIDE_PX * torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+        middles = cell_middles_px(cells)
         offsets = _REACH_PX * cells[..., 1:].unflatten(-1, (9, 2))
         return cells[..., 0] - 4, middles[:, :, None] + offsets
 

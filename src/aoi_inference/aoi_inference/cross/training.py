@@ -13,7 +13,11 @@ from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
 from aoi_core.images import grey, read_image
 from aoi_inference.cross.model import SIDE_PX, prepared
-from aoi_inference.cross.network import STRIDE_PX, CrossProbability, NinePointNetwork
+from aoi_inference.cross.network import (
+    CrossProbability,
+    NinePointNetwork,
+    cell_middles_px,
+)
 from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fit, write_model
 
 BATCH = 12
@@ -29,7 +33,8 @@ def train(
     """Write `model`. Run again, it resumes where it stopped."""
     check_new(model)
     samples = _read_samples(data)
-    validation, fitting = samples[: len(samples) // 20 + 1], samples[len(samples) // 20 + 1 :]
+    held_out = len(samples) // 20 + 1
+    validation, fitting = samples[:held_out], samples[held_out:]
     torch.manual_seed(seed)
     network = NinePointNetwork()
 
@@ -62,9 +67,7 @@ def train(
 
 def nine_point_loss(logits: Tensor, points: Tensor, truth: Tensor) -> Tensor:
     """Cross-entropy on the cells, and absolute error on the points of those near the centre."""
-    rows, columns = (torch.arange(side, device=logits.device) for side in logits.shape[1:])
-    middles = STRIDE_PX * torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
-    distance = (middles - truth[:, None, None, 0]).norm(dim=-1).nan_to_num(1e3)
+    distance = (cell_middles_px(logits) - truth[:, None, None, 0]).norm(dim=-1).nan_to_num(1e3)
     wanted = torch.exp(-0.5 * (distance / 6) ** 4)
     presence = functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
     near = distance < 10

@@ -21,7 +21,6 @@ from aoi_inference.foreign_matter.model import KIND
 from aoi_inference.foreign_matter.network import McfNet
 from aoi_inference.foreign_matter.spectra import Spectra, pooled
 from aoi_inference.foreign_matter.tiles import TILE_PX, probability_rows
-from aoi_inference.runtime import SPECTRA
 from aoi_inference.torch_layers import as_tensor
 
 BATCH, HELD_OUT, CLEAN_WEIGHT = 8, 5, 0.2
@@ -78,12 +77,11 @@ def train(
             inputs={"tiles": torch.zeros((1, spectra.channel_count, TILE_PX, TILE_PX))},
             outputs=["probabilities"],
             free_axes=(0,),
-            files={SPECTRA: file},
+            spectra=file,
             kind=KIND,
             threshold=threshold,
             classes=classes,
             least_area_px=areas,
-            spectra_digest=hashlib.sha256(hashlib.sha256(file).digest()).hexdigest()[:12],
             samples=len(examples),
             steps=steps,
             seed=seed,

@@ -35,8 +35,7 @@ def source_of(pair: Pair, classes: Sequence[str]) -> Source:
         # Equal shares per defect, or the large ones would crowd out the subtle ones.
         points.append(_some(np.argwhere(mask), 16) + label.box[:2])
     near = cv2.dilate(labels, np.ones((21, 21), np.uint8))
-    red, green, blue = cv2.split(blurred(cv2.absdiff(pair.golden, pair.found), 1.5))
-    unlike = cv2.max(cv2.max(red, green), blue) * (near == 0)
+    unlike = synthetic.strongest(blurred(cv2.absdiff(pair.golden, pair.found), 1.5)) * (near == 0)
     # Half the points are the very worst, since one false call fails a board.
     busy = [_some(np.argwhere(unlike > level), 128) for level in (25, 0.7 * unlike.max())]
     return Source(pair.golden, pair.found, labels, np.vstack(points), np.vstack(busy))
