@@ -10,6 +10,10 @@ import numpy as np
 from aoi_core.geometry import Array
 
 DEFECTS = ("chipped", "stained")
+TOUCHING = 0.15
+"""The share of groups that are a pair which meets on the way."""
+DROPPING = 0.03
+"""The chance that a run of dropped frames begins."""
 _SPRITE_PX = 72
 
 
@@ -53,7 +57,7 @@ def draw_part(kind: str, choices: np.random.Generator) -> Array:
 
 
 class VirtualBelt:
-    """It runs from left to right. One in `touching` groups is a pair that meets on the way."""
+    """It runs from left to right."""
 
     def __init__(
         self,
@@ -62,11 +66,10 @@ class VirtualBelt:
         *,
         size_px: tuple[int, int] = (640, 320),
         defective: float = 0.3,
-        touching: float = 0.15,
     ) -> None:
         self.size_px, self.travel_px, self.items = size_px, 0.0, list[Item]()
         self._noise, choices = np.random.default_rng([seed, 1]), np.random.default_rng([seed, 2])
-        self._coming = self._items(choices, count, defective, touching)
+        self._coming = self._items(choices, count, defective)
         self._next = next(self._coming, None)
         width, height = size_px
         weave = cv2.GaussianBlur(choices.normal(0, 22, (height, 3 * width)), (0, 0), 1.5)
@@ -113,12 +116,12 @@ class VirtualBelt:
         return cv2.add(lit, self._grain[y : y + height, x : x + width], dtype=cv2.CV_8U)
 
     def _items(
-        self, choices: np.random.Generator, count: int | None, defective: float, touching: float
+        self, choices: np.random.Generator, count: int | None, defective: float
     ) -> Iterator[Item]:
         number, along_px, height = 0, 80.0, self.size_px[1]
         while count is None or number < count:
             y_px = choices.uniform(50, height - 130)
-            is_pair = choices.random() < touching and number + 1 != count
+            is_pair = choices.random() < TOUCHING and number + 1 != count
             for offset_px, nudge_px in (
                 ((0, 22), (80, -22)) if is_pair else ((choices.uniform(0, 80), 0),)
             ):
@@ -130,9 +133,7 @@ class VirtualBelt:
             along_px += choices.uniform(90, 200) if choices.random() < 0.93 else 900
 
 
-def drive(
-    seed: int, *, usual_px: float = 10, dropped: float = 0.03
-) -> Iterator[tuple[float, bool]]:
+def drive(seed: int, *, usual_px: float = 10) -> Iterator[tuple[float, bool]]:
     """Each frame's travel, and whether it is delivered: a belt that stops and changes speed."""
     choices, speed_px, missing = np.random.default_rng([seed, 3]), usual_px, 0
     while True:
@@ -141,7 +142,7 @@ def drive(
         for _ in range(int(choices.integers(20, 120))):
             speed_px += np.clip(target_px - speed_px, -usual_px / 4, usual_px / 4)
             missing = max(missing - 1, 0)
-            if not missing and choices.random() < dropped:
+            if not missing and choices.random() < DROPPING:
                 missing = int(choices.integers(2, 5))
             # A run of dropped frames ends with one that comes.
             yield float(speed_px), missing <= 1

@@ -37,7 +37,7 @@ def sight_target(picture: Array, squares: int) -> Sighting:
         np.asarray(numbers, np.intp).ravel(), :2
     ].astype(float)
     # The window must stay clear of the markers inside the white squares.
-    reach = max(3, round(0.11 * square_px(places, rough.reshape(-1, 2))))
+    reach = max(3, round(0.11 * abs(pixels_from_squares(places, rough.reshape(-1, 2)))))
     until = cv2.TERM_CRITERIA_EPS | cv2.TERM_CRITERIA_COUNT, 30, 0.002
     exact = [
         cv2.cornerSubPix(
@@ -58,10 +58,6 @@ def pixels_from_squares(squares: Array, pixels: Array) -> complex:
     """The best rotation and scale, as a complex factor."""
     there, here = ((points - points.mean(axis=0)) @ (1, 1j) for points in (squares, pixels))
     return complex(np.vdot(there, here) / np.vdot(there, there))
-
-
-def square_px(squares: Array, pixels: Array) -> float:
-    return abs(pixels_from_squares(squares, pixels))
 
 
 def focus_score(picture: Array) -> float:

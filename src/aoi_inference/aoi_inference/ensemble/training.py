@@ -36,7 +36,6 @@ def train(
     members: int = 5,
     good: str | None = None,
     bag: float = BAG,
-    invented: float = INVENTED,
     seed: int = 0,
     on_step: OnStep = lambda *_: None,
 ) -> Path:
@@ -55,8 +54,7 @@ def train(
     network = Ensemble(members, is_good)
     good_label = is_good.index(True) if good else 0
     good_crop = lru_cache(2000)(lambda number: GoodCrop(stacks[good_label][number]))
-    if not (good and good_crop(0).shows_an_object):
-        invented = 0
+    invented = INVENTED if good and good_crop(0).shows_an_object else 0
 
     def example(own: Sequence[Array], rng: np.random.Generator) -> tuple[Array, Array, Array]:
         """A crop, the classes that are right for it, and how much of each cell is flawed."""

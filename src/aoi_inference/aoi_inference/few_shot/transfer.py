@@ -18,7 +18,6 @@ from aoi_inference.runtime import MANIFEST
 from aoi_inference.torch_layers import as_arrays
 
 SHIPPED = Path(__file__).with_name("weights")
-DEFAULT = "resnet18"
 
 
 class TransferManifest(Schema):
@@ -41,7 +40,7 @@ def write_transfer(folder: Path, network: nn.Module, **about: Any) -> None:
 
 
 def load_network(
-    model: str = DEFAULT,
+    model: str = "resnet18",
     backbone: Path | None = None,
     say: Callable[[str], object] | None = None,
 ) -> dict[str, Array]:
