@@ -17,7 +17,7 @@ from aoi_inference.incremental.classifier import Knowledge
 from aoi_inference.incremental.crops import Crop
 from aoi_inference.incremental.embedding import ADAPTED, FUSION
 from aoi_inference.incremental.learning import learn, sorted_out
-from aoi_inference.incremental.release import manifest_of
+from aoi_inference.incremental.release import new_manifest
 from aoi_inference.incremental.samples import as_vectors, fused, varied
 from aoi_inference.incremental.store import save_knowledge
 from aoi_inference.torch_layers import TorchLayers, as_arrays, as_batch, as_tensor
@@ -103,4 +103,4 @@ def pretrain(
         fit(network, loss_at, steps=steps, checkpoint=checkpoint, on_step=on_step)
         blank = Knowledge(network.folded(), revision=f"nothing, for {steps} steps")
         new = learn(blank, named, seed=seed, is_trained=True)
-        save_knowledge(new, manifest_of(blank, new, named, 0, seed), model / "0001")
+        save_knowledge(new, new_manifest(blank, new, named, 0, seed), model / "0001")

@@ -70,7 +70,7 @@ def next_classifier(
         before_release(new)
         if old.classes and not current:
             copy_revision(SHIPPED, folder, "is the shipped model")
-        manifest = manifest_of(old, new, classes, len(unlabelled), lesson.seed)
+        manifest = new_manifest(old, new, classes, len(unlabelled), lesson.seed)
         save_knowledge(new, manifest, revision := next_revision(folder))
     return revision
 
@@ -90,6 +90,7 @@ def _check_writable(folder: Path, lesson: ClassLesson) -> None:
 def _beginning(
     lesson: ClassLesson, classes: Classes, say: Callable[[str], object] | None
 ) -> Knowledge:
+    """Classes that cannot be learned are refused before a folder is made or a backbone fetched."""
     if lesson.from_shipped:
         first = load_knowledge(SHIPPED, with_memory=True)
         sorted_out(first, classes)
@@ -130,10 +131,11 @@ def check_nothing_lost(old: Knowledge, new: Knowledge) -> None:
         stored = zip(old.memory, before, after, strict=True)
         right = [(each, now) for each, was, now in stored if each.label == label and was == name]
         lost = [(each, now) for each, now in right if now != name]
-        for each, now in (pair for pair in lost if pair[0].role == "confirmed"):
-            raise BadInput(
-                f"not released: the confirmed {name}, {each.crop.source}, would be called {now}"
-            )
+        for each, now in lost:
+            if each.role == "confirmed":
+                raise BadInput(
+                    f"not released: the confirmed {name}, {each.crop.source}, would be called {now}"
+                )
         if len(lost) > max(FORGOTTEN_SHARE * len(right), len(right) > 2):
             others = [now for _, now in lost]
             raise BadInput(
@@ -142,7 +144,7 @@ def check_nothing_lost(old: Knowledge, new: Knowledge) -> None:
             )
 
 
-def manifest_of(
+def new_manifest(
     old: Knowledge, new: Knowledge, classes: Classes, unlabelled: int, seed: int
 ) -> Manifest:
     unseen = [each for each in new.memory if each.role != "exemplar"]
