@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from aoi_core.errors import BadInput
-from aoi_core.geometry import Array, Box, Transform, apply
+from aoi_core.geometry import Array, Box, Transform
 from aoi_core.images import write_image
 from aoi_sim.render import debris, parts
 from aoi_sim.render.canvas import Canvas
@@ -16,8 +16,8 @@ from aoi_sim.render.design import Design, Placement
 from aoi_sim.render.etching import SUBSTRATE_DEFECTS, try_defect
 from aoi_sim.render.substrate import draw_artwork, paint_substrate
 
-_LOOSE = {"foreign_object": debris.paint_foreign_object, "scratch": debris.paint_scratch}
-ASSEMBLY_DEFECTS = (*parts.PART_DEFECTS, *_LOOSE)
+LOOSE_DEFECTS = {"foreign_object": debris.paint_foreign_object, "scratch": debris.paint_scratch}
+ASSEMBLY_DEFECTS = (*parts.PART_DEFECTS, *LOOSE_DEFECTS)
 VISIBLE_LEVELS = 16
 """A pixel belongs to an assembly defect if the defect changes it by more than this."""
 
@@ -77,13 +77,12 @@ class Renderer:
         _check_known(defects, ASSEMBLY_DEFECTS)
         canvas = paint_substrate(self.design, self._artwork, seed)
         normal, chance = (np.random.default_rng([self.design.seed, seed, n]) for n in (3, 4))
-        victims = self._victims([kind for kind in defects if kind not in _LOOSE], chance)
+        victims = self._victims([kind for kind in defects if kind not in LOOSE_DEFECTS], chance)
         truth, poses = list[TrueDefect | None](), dict[str, Transform]()
         for placement in self.design.placements:
-            x, y = placement.package.courtyard
-            corners = apply(placement.board_from_part, [(-x, -y), (x, -y), (x, y), (-x, y)])
             kind = (at or {}).get(placement.part, victims.get(placement))
-            patch = canvas.patch(corners, 0.45 + placement.package.is_chip * y)
+            margin_mm = 0.45 + placement.package.is_chip * placement.package.courtyard[1]
+            patch = canvas.patch(placement.courtyard_mm(), margin_mm)
             mounting = parts.normal_mounting(placement, self._process, normal)
             poses[placement.part] = mounting.footprint_from_body
             if kind is None:
@@ -95,7 +94,7 @@ class Renderer:
             poses[placement.part] = mounting.footprint_from_body
             parts.paint_part(patch, placement, mounting)
             truth.append(_difference(kind, good, patch, placement.part))
-        truth += [self._drop(kind, canvas, chance) for kind in defects if kind in _LOOSE]
+        truth += [self._drop(kind, canvas, chance) for kind in defects if kind in LOOSE_DEFECTS]
         return replace(_specimen(canvas, [defect for defect in truth if defect]), poses=poses)
 
     def bare(self, seed: int, defects: Sequence[str] = ()) -> Specimen:
@@ -129,7 +128,7 @@ class Renderer:
         x, y = rng.uniform(debris.REACH_MM, np.array(self.design.size_mm) - debris.REACH_MM)
         patch = canvas.patch([(x, y)], debris.REACH_MM)
         clean = patch.copy()
-        _LOOSE[kind](patch, (x, y), rng)
+        LOOSE_DEFECTS[kind](patch, (x, y), rng)
         return _difference(kind, clean, patch)
 
 

@@ -12,13 +12,12 @@ from aoi_core.images import blurred, resampled, write_image
 from aoi_core.results import CROP_MARGIN_PX
 from aoi_sim.optics import leaning
 from aoi_sim.render import surfaces
-from aoi_sim.render.board import ASSEMBLY_DEFECTS, NoPlace, Renderer, TrueDefect
+from aoi_sim.render.board import ASSEMBLY_DEFECTS, LOOSE_DEFECTS, NoPlace, Renderer, TrueDefect
 from aoi_sim.render.layout import random_design
 from aoi_sim.render.pairs import FIRST_TRAINING_DESIGN, UM_PER_PX
 from aoi_sim.render.parts import Process, can_have
 
 BOARDS, SIZE_PX, LEAN_PX_PER_MM, STRANGERS = 3, (1200, 900), 2.0, 24
-_LOOSE = ("foreign_object", "scratch")
 _OF_THE_BODY = ("missing", "tombstone", "side_standing", "reversed", "wrong_part")
 
 
@@ -48,7 +47,9 @@ def _crops(seed: int) -> Iterator[tuple[str, str, Array, Array]]:
         return sum(can_have(placement.package, kind) for placement in design.placements)
 
     kinds = sorted(filter(room, ASSEMBLY_DEFECTS), key=room)
-    kinds = [kind for number, kind in enumerate(kinds) if number < room(kind) or kind in _LOOSE]
+    kinds = [
+        kind for number, kind in enumerate(kinds) if number < room(kind) or kind in LOOSE_DEFECTS
+    ]
     bodies = {
         p.part: Box.around(
             apply(p.board_from_part, np.multiply(p.package.courtyard, [(-1, -1), (1, 1)]))

@@ -4,7 +4,7 @@ import csv
 from dataclasses import dataclass
 from pathlib import Path
 
-from aoi_core.geometry import Array, Transform, rotation, translation
+from aoi_core.geometry import Array, Transform, apply, rotation, translation
 from aoi_sim.render.packages import PACKAGES, Package
 
 Point = tuple[float, float]
@@ -27,6 +27,12 @@ class Placement:
     @property
     def board_from_part(self) -> Transform:
         return translation(self.x_mm, self.y_mm) @ rotation(self.rotation_deg)
+
+    def courtyard_mm(self, margin_mm: float = 0, legend_mm: float = 0) -> Array:
+        """Its corners on the board, with more room for the legend on one side."""
+        x, y = (half + margin_mm for half in self.package.courtyard)
+        corners = [(-x, -y - legend_mm), (x, -y - legend_mm), (x, y), (-x, y)]
+        return apply(self.board_from_part, corners)
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def design_for(placements: Sequence[Placement], size_mm: Point, *, seed: int = 0
     rng = np.random.default_rng([seed, 1])
     router = _Router(size_mm, rng)
     for placement in placements:
-        router.reserve(_courtyard(placement, 0.0))
+        router.reserve(placement.courtyard_mm())
     marks = _marks(size_mm)
     for mark in marks:
         router.reserve(np.array(mark) + np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]))
@@ -53,12 +53,6 @@ def _marks(size_mm: Point) -> tuple[Point, ...]:
     return (1.8, 1.8), (size_mm[0] - 1.8, size_mm[1] - 1.8)
 
 
-def _courtyard(placement: Placement, margin_mm: float, legend_mm: float = 0) -> Array:
-    x, y = (half + margin_mm for half in placement.package.courtyard)
-    corners = [(-x, -y - legend_mm), (x, -y - legend_mm), (x, y), (-x, y)]
-    return apply(placement.board_from_part, corners)
-
-
 def _random_placements(rng: np.random.Generator, size_mm: Point, density: float) -> list[Placement]:
     area_mm2 = size_mm[0] * size_mm[1] * density
     large = [package for package in PACKAGES.values() if not package.is_chip]
@@ -73,7 +67,7 @@ def _random_placements(rng: np.random.Generator, size_mm: Point, density: float)
             x, y = np.round(rng.uniform((0, 0), size_mm) * 4) / 4
             angle = rng.choice([0, 90, 180, 270, 45], p=(0.35, 0.25, 0.18, 0.18, 0.04))
             placement = Placement(name, package.name, x, y, angle, random_value(package, rng))
-            outline = _courtyard(placement, 0.35, _LEGEND_MM)
+            outline = placement.courtyard_mm(0.35, _LEGEND_MM)
             low, high = outline.min(axis=0), outline.max(axis=0)
             inside = (low > 0.6).all() and (high < np.array(size_mm) - 0.6).all()
             if inside and not any((low < b).all() and (a < high).all() for a, b in taken):

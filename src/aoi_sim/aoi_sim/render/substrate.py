@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from aoi_core.geometry import Array, Box, apply, translation
+from aoi_core.geometry import Array, Box, translation
 from aoi_core.images import blurred
 from aoi_sim.render import dome
 from aoi_sim.render.canvas import Canvas
@@ -66,8 +66,7 @@ def _expose(films: Canvas, **shapes: Array) -> None:
 
 def _draw_footprint(films: Canvas, placement: Placement) -> None:
     x, y = (half + 0.2 for half in placement.package.courtyard)
-    corners = [(-x, -y - 0.9), (x, -y - 0.9), (x, y), (-x, y)]
-    patch = films.patch(apply(placement.board_from_part, corners), 0.6)
+    patch = films.patch(placement.courtyard_mm(0.2, 0.9), 0.6)
     axes = patch.axes(placement.board_from_part)
     for terminal in placement.package.terminals:
         half = terminal.pad_width / 2
