@@ -1,11 +1,12 @@
 """CAD files for rendered designs, and the real boards that come with theirs."""
 
-import csv
+from dataclasses import replace
 
 import numpy as np
 
 from aoi_core.geometry import affine, apply
-from aoi_recipe.cad.layout import CadFiles
+from aoi_recipe.cad.files import CadFiles
+from aoi_sim.render.design import write_placement
 from tests.support.real_data import ASSEMBLED_PHOTOS, DATA
 
 _FOMU = "fomu_pvt", "tomu-fpga-*-pos.csv", "."
@@ -26,16 +27,13 @@ def real_files(name, *, gerbers=False, side=None):
     return CadFiles(sorted(folder.glob(placements)), None, [folder / artwork] * gerbers, side)
 
 
-def write_placement(design, path, *, side="top", negate_x=False):
-    """As KiCad's CSV, with y up. The bottom is seen through the board, unless X is negated."""
-    mirror = -1 if side == "bottom" else 1
-    with path.open("w", newline="") as file:
-        rows = csv.writer(file)
-        rows.writerow(["Ref", "Val", "Package", "PosX", "PosY", "Rot", "Side"])
-        for p in design.placements:
-            x, angle = p.x_mm * (1 if negate_x else mirror), -mirror * p.rotation_deg % 360
-            rows.writerow([p.part, p.value, p.package_name, x, -p.y_mm, angle, side])
-    return path
+def write_bottom_placement(design, path, *, negate_x):
+    """The bottom is seen through the board, unless X is negated."""
+    placements = tuple(
+        replace(p, x_mm=p.x_mm if negate_x else -p.x_mm, rotation_deg=-p.rotation_deg)
+        for p in design.placements
+    )
+    return write_placement(replace(design, placements=placements), path, side="bottom")
 
 
 def gerber(body):

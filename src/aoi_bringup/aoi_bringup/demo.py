@@ -26,9 +26,7 @@ class DemoBoards:
         ]
 
     def write_placement(self, folder: Path) -> Path:
-        path = folder / "placement.csv"
-        write_placement(self._renderer.design, path)
-        return path
+        return write_placement(self._renderer.design, folder / "placement.csv")
 
     def write_good(self, number: int, folder: Path) -> Path:
         path = folder / f"good_{number + 1}.png"

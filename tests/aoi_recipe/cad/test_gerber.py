@@ -7,8 +7,9 @@ import pytest
 from aoi_core.errors import BadInput
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.cad.gerber import read_gerbers
+from aoi_sim.render.design import write_placement
 from aoi_sim.render.layout import random_design
-from tests.support.cad import gerber, real_files, write_gerbers, write_placement
+from tests.support.cad import gerber, real_files, write_gerbers
 
 PAD = "%ADD11R,2X1*%\nD11*\nX5000000Y3000000D03*"
 

@@ -7,12 +7,20 @@ import pytest
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box, apply, rotation, translation
 from aoi_core.images import read_image, shrunk
-from aoi_recipe.cad.layout import CadFiles, lay_out, read_cad
+from aoi_recipe.cad.files import CadFiles, read_cad
+from aoi_recipe.cad.layout import lay_out
 from aoi_recipe.cad.overlay import BODY, MAX_SIDE_PX, NOT_FITTED, draw_overlay
 from aoi_recipe.part import Part
+from aoi_sim.render.design import write_placement
 from aoi_sim.render.layout import random_design
 from benchmarks.cad import bare_pad_errors_mm
-from tests.support.cad import REAL_BOARDS, real_files, true_pads, write_gerbers, write_placement
+from tests.support.cad import (
+    REAL_BOARDS,
+    real_files,
+    true_pads,
+    write_bottom_placement,
+    write_gerbers,
+)
 
 BOARD_FROM_DESIGN = rotation(0, scale=40)
 
@@ -53,7 +61,7 @@ def test_a_turned_and_tilted_board_is_found_on_a_background(renderer, good_board
 @pytest.mark.parametrize("negate_x", [False, True])
 def test_side_and_mirroring_come_from_the_image(renderer, good_board, tmp_path, negate_x):
     top = write_placement(random_design(3, (32, 26)), tmp_path / "top.csv")
-    bottom = write_placement(renderer.design, tmp_path / "b.csv", side="bottom", negate_x=negate_x)
+    bottom = write_bottom_placement(renderer.design, tmp_path / "b.csv", negate_x=negate_x)
     layout = laid_out(CadFiles([top, bottom]), good_board.image, 25)
     assert layout.side == "bottom"
     check(layout, renderer.design)
@@ -63,7 +71,7 @@ def test_side_and_mirroring_come_from_the_image(renderer, good_board, tmp_path, 
 
 def test_gerbers_give_pads_outline_and_the_size_of_an_unknown_part(renderer, good_board, tmp_path):
     design = renderer.design
-    path = write_placement(design, tmp_path / "a.csv", side="bottom", negate_x=True)
+    path = write_bottom_placement(design, tmp_path / "a.csv", negate_x=True)
     text = path.read_text()
     assert "QFN" in text
     path.write_text(text.replace("QFN-", "ACME"))

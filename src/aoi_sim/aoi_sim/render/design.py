@@ -63,12 +63,13 @@ class Design:
     """Whether a ground plane fills the space between the traces."""
 
 
-def write_placement(design: Design, path: Path) -> None:
+def write_placement(design: Design, path: Path, *, side: str = "top") -> Path:
     """As KiCad's CSV, in which y runs up."""
     with path.open("w", newline="", encoding="utf-8") as file:
         rows = csv.writer(file)
         rows.writerow(["Ref", "Val", "Package", "PosX", "PosY", "Rot", "Side"])
         for p in design.placements:
             rows.writerow(
-                [p.part, p.value, p.package_name, p.x_mm, -p.y_mm, -p.rotation_deg % 360, "top"]
+                [p.part, p.value, p.package_name, p.x_mm, -p.y_mm, -p.rotation_deg % 360, side]
             )
+    return path
