@@ -9,8 +9,8 @@ import numpy as np
 from aoi_core.geometry import Array, Transform, scale_of
 from aoi_recipe.cad.files import Cad, Face
 from aoi_recipe.cad.footprints import USUAL_CHIPS, footprint
-from aoi_recipe.cad.refine import Matcher, px_per_mm_at
-from aoi_recipe.cad.scene import Scene, scenes
+from aoi_recipe.cad.refine import Matcher
+from aoi_recipe.cad.scene import Scene, scale_at, scenes
 from aoi_recipe.cad.search import distinct, extent, rough_poses
 from aoi_recipe.cad.sites import Site, oriented
 
@@ -36,7 +36,7 @@ class Match:
 
     @property
     def um_per_px(self) -> float:
-        return 1000 / px_per_mm_at(self.board_from_cad, extent(self.face)[0])
+        return 1000 / scale_at(self.board_from_cad, extent(self.face)[0])
 
     @property
     def evidence(self) -> float:

@@ -12,7 +12,7 @@ from aoi_core.geometry import Array, Box, Transform, apply, rotation, translatio
 from aoi_recipe.cad.files import Cad, read_cad
 from aoi_recipe.cad.fit import MIN_EVIDENCE, MIN_KNOWN_PARTS, Match, best_match, can_be_fitted
 from aoi_recipe.cad.footprints import Footprint, is_polarised
-from aoi_recipe.cad.refine import px_per_mm_at
+from aoi_recipe.cad.scene import scale_at
 from aoi_recipe.cad.search import extent
 from aoi_recipe.cad.sites import Site, centres_of
 from aoi_recipe.part import Part
@@ -105,7 +105,7 @@ def _measured_size(match: Match, site: Site, centres: Array) -> Array:
     n = _MEASURING_PX
     step_mm = min(extent(match.face)[1] / 2, 15) / n
     cad_from_view = site.cad_from_part @ rotation(0, scale=step_mm) @ translation(0.5, 0.5)
-    scale = px_per_mm_at(match.scene_from_cad, np.array(site.centre))
+    scale = scale_at(match.scene_from_cad, np.array(site.centre))
     view = match.scene.view(match.scene_from_cad @ cad_from_view, Box(-n, -n, n, n), scale)
     gain = view[..., 0] - 0.6
     places = apply(cad_from_view, np.mgrid[-n:n, -n:n].T)

@@ -217,10 +217,14 @@ def _number_in(cell: str) -> tuple[str, str] | None:
     return (match[1], match[2].strip()) if match else None
 
 
+def _last_mark(digits: str) -> str:
+    return max(".,", key=digits.rfind)
+
+
 def _decimal_mark(numbers: Sequence[str]) -> str | None:
     """None unless some number shows it: `1,234` could be either."""
     marks = {
-        max(".,", key=digits.rfind)
+        _last_mark(digits)
         for digits in numbers
         if re.search("[.,]", digits)
         and not any(re.fullmatch(_GROUPED.format(mark), digits) for mark in ".,")
@@ -258,12 +262,12 @@ def _length_mm(
     factor = _mm_per(where, unit) if unit else stated or 1.0
     if factor >= 1:
         # No board is thousands of millimetres long.
-        mark = max(".,", key=digits.rfind)
+        mark = _last_mark(digits)
     elif mark is None and re.fullmatch(_GROUPED.format(","), digits):
         raise BadInput(
             f"{where}: the comma in '{cell}' may mark decimals or thousands; use a point"
         )
-    length_mm = _to_float(where, digits, mark or max(".,", key=digits.rfind)) * factor
+    length_mm = _to_float(where, digits, mark or _last_mark(digits)) * factor
     if abs(length_mm) > MAX_COORDINATE_MM:
         raise BadInput(
             f"{where}: '{cell}' is over the limit of {MAX_COORDINATE_MM} mm; "
@@ -276,7 +280,7 @@ def _rotation_deg(where: str, cell: str) -> float:
     number = _number_in(re.sub(r"^[MS]*R", "", cell))
     if not number or not re.fullmatch(r"[°º]?|deg\w*\.?", number[1], re.I):
         raise BadInput(f"{where}: the rotation '{cell}' is not a number of degrees")
-    return round(_to_float(where, number[0], max(".,", key=number[0].rfind)) % 360, 6) % 360
+    return round(_to_float(where, number[0], _last_mark(number[0])) % 360, 6) % 360
 
 
 def _side(where: str, table: Table, row: Row) -> Side | None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from aoi_core.geometry import Array, Box, Transform, apply, rotation, scale_of, translation
+from aoi_core.geometry import Array, Box, Transform, apply, rotation, translation
 from aoi_core.images import blurred
 from aoi_recipe.cad.files import Face
-from aoi_recipe.cad.scene import Scene
+from aoi_recipe.cad.scene import Scene, scale_at
 from aoi_recipe.cad.search import either_way, extent
 from aoi_recipe.cad.sites import Site, centres_of
 
@@ -26,10 +26,6 @@ class Fit:
     scene_from_cad: Transform
     likeness: Array
     """Each part's correlation with the scene."""
-
-
-def px_per_mm_at(transform: Transform, point: Array) -> float:
-    return scale_of(apply(transform, point + np.eye(2)) - apply(transform, point))
 
 
 class Matcher:
@@ -64,7 +60,7 @@ class Matcher:
 
     def view(self, scene_from_cad: Transform) -> Array:
         scene_from_view = scene_from_cad @ np.linalg.inv(self._view_from_cad)
-        scale = px_per_mm_at(scene_from_cad, self._centre)
+        scale = scale_at(scene_from_cad, self._centre)
         return blurred(self._scene.view(scene_from_view, self._box, scale), 0.6)
 
     def agreement(self, view: Array, site: Site) -> float:

@@ -20,6 +20,11 @@ _EPOXY, _CERAMIC, _METAL = (38, 36, 38), (170, 140, 110), (205, 200, 195)
 _OPPONENTS = np.array([(0.707, -0.707, 0), (0.408, 0.408, -0.816), (1 / 3, 1 / 3, 1 / 3)])
 
 
+def scale_at(transform: Transform, point: Array) -> float:
+    """With perspective, it differs from place to place."""
+    return scale_of(apply(transform, point + np.eye(2)) - apply(transform, point))
+
+
 def _tones(image: Array) -> Array:
     """Two of colour, which shade hardly changes, and the logarithm of brightness."""
     tones: Array = cv2.transform(image.astype(np.float32), _OPPONENTS)
@@ -79,9 +84,8 @@ class Scene:
 
     def view(self, scene_from_view: Transform, box: Box, px_per_mm: float) -> Array:
         """Resampled, without the legend's thin strokes. `px_per_mm` is the scene's own."""
-        middle = np.array(box.centre)
-        steps = apply(scene_from_view, middle + np.eye(2)) - apply(scene_from_view, middle)
-        copy, copy_from_scene = self._copy(scale_of(steps), _LEGEND_STROKE_MM * px_per_mm)
+        step_px = scale_at(scene_from_view, np.array(box.centre))
+        copy, copy_from_scene = self._copy(step_px, _LEGEND_STROKE_MM * px_per_mm)
         return cv2.warpPerspective(
             copy,
             copy_from_scene @ scene_from_view @ translation(box.x0, box.y0),
