@@ -20,6 +20,7 @@ from aoi_bringup.cli import (
     matter,
     models,
     recipes,
+    renders,
     replay,
     results,
     segmenting,
@@ -75,10 +76,10 @@ for command in (
 app.add_typer(recipes.app, name="recipe")
 
 render = typer.Typer(help="Draw boards with the virtual cell's renderer.", no_args_is_help=True)
-render.command("pairs")(models.render_pairs)
-render.command("crosses")(models.render_crosses)
-render.command("base-classes")(models.render_base_classes)
-render.command("crops")(models.render_crops)
+render.command("pairs")(renders.pairs)
+render.command("crosses")(renders.crosses)
+render.command("base-classes")(renders.base_classes)
+render.command("crops")(renders.crops)
 render.command("belt")(belt.render)
 render.command("cubes")(matter.render)
 app.add_typer(render, name="render")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer.models import OptionInfo
 
 from aoi_core.errors import BadInput
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from aoi_core.geometry import Box
 
 BOX = "X0,Y0,X1,Y1"
+CellArgument = Annotated[Path, typer.Argument(metavar="CELL.yaml", help="The cell's file.")]
 RecipeArgument = Annotated[Path, typer.Argument(help="The recipe's folder.", readable=False)]
 ImagesArgument = Annotated[list[Path], typer.Argument(help="Pictures of boards.", readable=False)]
 ModelOption = Annotated[Path | None, typer.Option(help="A model folder; else the shipped model.")]
@@ -34,11 +36,18 @@ FewShotOption = Annotated[
 RecordOption = Annotated[
     Path | None, typer.Option(metavar="BAG", help="Record to this new folder.")
 ]
+ClassesArgument = Annotated[Path, typer.Argument(help="A folder with a folder of crops per class.")]
+RevisionsArgument = Annotated[Path, typer.Argument(help="The folder to add a revision to.")]
+StepsOption = Annotated[int, typer.Option(min=1, help="Batches to train on.")]
 SeedOption = Annotated[int, typer.Option(min=0, max=2**32, help="Fixes all that is random.")]
 RevisionArgument = Annotated[int | None, typer.Argument(help="A revision's number.")]
 SkipOption = Annotated[
     str, typer.Option(metavar="N,N", help="Sub-boards of a panel to leave out, from 1.")
 ]
+
+
+def in_panel(panel: str, text: str, *names: str, metavar: str | None = None) -> OptionInfo:
+    return typer.Option(*names, help=text, metavar=metavar, rich_help_panel=panel)
 
 
 def _numbers(text: str) -> list[int] | None:

@@ -7,16 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import SeedOption
-from aoi_bringup.cli.models import (
-    ClassesArgument,
-    RevisionsArgument,
-    StepsOption,
-    crops_by_class,
-    rendering,
-    training,
-)
+from aoi_bringup.cli.arguments import ClassesArgument, RevisionsArgument, SeedOption, StepsOption
+from aoi_bringup.cli.models import crops_by_class, training
 from aoi_bringup.cli.output import JsonOption, Output
+from aoi_bringup.cli.renders import rendering
 
 if TYPE_CHECKING:
     from aoi_core.geometry import Array

@@ -8,11 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from aoi_bringup.cli.arguments import RecordOption, SkipOption, skipped_from
+from aoi_bringup.cli.arguments import CellArgument, RecordOption, SkipOption, skipped_from
 from aoi_bringup.cli.output import JsonOption, Output, printable
 from aoi_core.errors import BadInput
-
-CellArgument = Annotated[Path, typer.Argument(metavar="CELL.yaml", help="The cell's file.")]
 
 
 def up(

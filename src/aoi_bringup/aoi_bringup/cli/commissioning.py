@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from aoi_bringup.cli.cells import CellArgument
+from aoi_bringup.cli.arguments import CellArgument
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput
 

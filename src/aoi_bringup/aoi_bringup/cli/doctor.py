@@ -5,7 +5,7 @@ from contextlib import chdir
 
 import typer
 
-from aoi_bringup.cli.cells import CellArgument
+from aoi_bringup.cli.arguments import CellArgument
 from aoi_bringup.cli.output import JsonOption, Output
 
 

@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import SeedOption
-from aoi_bringup.cli.models import RevisionsArgument, StepsOption, rendering, training
+from aoi_bringup.cli.arguments import RevisionsArgument, SeedOption, StepsOption
+from aoi_bringup.cli.models import training
 from aoi_bringup.cli.output import JsonOption, Output, board_name
+from aoi_bringup.cli.renders import rendering
 from aoi_core.errors import AoiError
 
 ExamplesArgument = Annotated[

@@ -1,4 +1,4 @@
-"""The commands that make training data and models."""
+"""The commands that train and score models, and fetch their backbone."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,76 +7,33 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import BackboneOption, ModelOption, SeedOption
+from aoi_bringup.cli.arguments import (
+    BackboneOption,
+    ClassesArgument,
+    ModelOption,
+    SeedOption,
+    StepsOption,
+)
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput
 
 if TYPE_CHECKING:
     from aoi_inference.incremental.crops import Crop
 
-SHIPPED_DESIGNS, SHIPPED_SIAMESE_STEPS = 200, 16_000
-SHIPPED_CROSSES, SHIPPED_CROSS_STEPS = 12_000, 7_000
-CROP_DESIGNS, SHIPPED_CLASSIFIER_STEPS = 90, 4_000
-BASE_DESIGNS, SHIPPED_FEW_SHOT_STEPS = 40, 3_000
+SIAMESE_STEPS, CROSS_STEPS, CLASSIFIER_STEPS, FEW_SHOT_STEPS = 16_000, 7_000, 4_000, 3_000
+"""Those of the shipped models."""
 
 PairsArgument = Annotated[
     Path, typer.Argument(help="A folder with golden/, found/, and masks/ or boxes.csv.")
 ]
-ClassesArgument = Annotated[Path, typer.Argument(help="A folder with a folder of crops per class.")]
 ModelArgument = Annotated[Path, typer.Argument(help="The new model's folder.")]
-RevisionsArgument = Annotated[Path, typer.Argument(help="The folder to add a revision to.")]
 Vgg16Option = Annotated[bool, typer.Option("--vgg16", help="In place of ResNet-18.")]
-StepsOption = Annotated[int, typer.Option(min=1, help="Batches to train on.")]
-
-
-def render_pairs(
-    folder: Annotated[Path, typer.Argument(help="Where golden/, found/ and masks/ go.")],
-    designs: Annotated[int, typer.Option(min=2, help="How many to draw.")] = SHIPPED_DESIGNS,
-    as_json: JsonOption = False,
-) -> None:
-    """Render pairs of good and defective boards, with masks, to train on."""
-    from aoi_sim.render.pairs import write_pairs
-
-    rendering(folder, write_pairs(folder, designs=designs), designs, "designs", as_json)
-
-
-def render_crosses(
-    folder: Annotated[Path, typer.Argument(help="Where the pictures and points.csv go.")],
-    count: Annotated[int, typer.Option(min=40, help="How many to draw.")] = SHIPPED_CROSSES,
-    as_json: JsonOption = False,
-) -> None:
-    """Render cross-hairs and lookalikes, with their nine points, to train on."""
-    from aoi_sim.render.crosses import write_crosses
-
-    rendering(folder, write_crosses(folder, count=count), count, "pictures", as_json)
-
-
-def render_base_classes(
-    folder: Annotated[Path, typer.Argument(help="Where the classes' folders go.")],
-    designs: Annotated[int, typer.Option(min=1, help="Each gives 39 classes.")] = BASE_DESIGNS,
-    as_json: JsonOption = False,
-) -> None:
-    """Render classes with masks, to meta-train the few-shot segmenter on."""
-    from aoi_sim.render.base_classes import write_base_classes
-
-    rendering(folder, write_base_classes(folder, designs=designs), designs, "designs", as_json)
-
-
-def render_crops(
-    folder: Annotated[Path, typer.Argument(help="Where the classes' folders go.")],
-    designs: Annotated[int, typer.Option(min=1, help="How many to draw.")] = CROP_DESIGNS,
-    as_json: JsonOption = False,
-) -> None:
-    """Render crops of each assembly defect, with their golden crops."""
-    from aoi_sim.render.crops import write_crops
-
-    rendering(folder, write_crops(folder, designs=designs), designs, "designs", as_json)
 
 
 def train_classifier(
     classes: ClassesArgument,
     model: ModelArgument,
-    steps: StepsOption = SHIPPED_CLASSIFIER_STEPS,
+    steps: StepsOption = CLASSIFIER_STEPS,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -92,7 +49,7 @@ def train_few_shot(
     model: ModelArgument,
     vgg16: Vgg16Option = False,
     backbone: BackboneOption = None,
-    steps: StepsOption = SHIPPED_FEW_SHOT_STEPS,
+    steps: StepsOption = FEW_SHOT_STEPS,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -114,7 +71,7 @@ def train_few_shot(
 def train_siamese(
     pairs: PairsArgument,
     model: ModelArgument,
-    steps: StepsOption = SHIPPED_SIAMESE_STEPS,
+    steps: StepsOption = SIAMESE_STEPS,
     seed: SeedOption = 0,
     start: Annotated[
         Path | None, typer.Option(help="The model to begin from; else the shipped one.")
@@ -176,7 +133,7 @@ def fetch(vgg16: Vgg16Option = False, as_json: JsonOption = False) -> None:
 def train_cross(
     crosses: Annotated[Path, typer.Argument(help="A folder made by `aoi render crosses`.")],
     model: ModelArgument,
-    steps: StepsOption = SHIPPED_CROSS_STEPS,
+    steps: StepsOption = CROSS_STEPS,
     seed: SeedOption = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -194,14 +151,6 @@ def crops_by_class(classes: Path, output: Output) -> "dict[str, list[Crop]]":
     if not (folders := sorted(classes.glob("[!.]*/"))):
         raise BadInput(f"{classes}: expected a folder of crops for each class in it")
     return read_classes(folders, output.counter("Reading", len(folders)))
-
-
-def rendering(folder: Path, work: Iterator[object], count: int, what: str, as_json: bool) -> None:
-    with Output(as_json) as output:
-        advance = output.counter("Rendering", count)
-        for _ in work:
-            advance()
-        output.say(f"Rendered {count} {what} into {folder}.")
 
 
 @contextmanager

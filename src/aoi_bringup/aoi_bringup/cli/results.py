@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from aoi_bringup.cli.arguments import in_panel
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput
 
@@ -18,27 +19,23 @@ if TYPE_CHECKING:
 _FILTERS, _EXPORTS, _SHOWN = "Filters", "Exports", 50
 
 
-def _option(panel: str, text: str, *names: str) -> typer.models.OptionInfo:
-    return typer.Option(*names, help=text, rich_help_panel=panel)
-
-
 def results(
     source: Annotated[
         str, typer.Argument(help="A cell's file or folder, a SQLite file, or a PostgreSQL URL.")
     ],
-    serial: Annotated[str | None, _option(_FILTERS, "A barcode, a name or a scan ID.")] = None,
-    verdict: Annotated[str | None, _option(_FILTERS, "pass, fail or error.")] = None,
-    since: Annotated[str | None, _option(_FILTERS, "Such as 2026-03-01T06:00, local.")] = None,
-    until: Annotated[str | None, _option(_FILTERS, "A day alone is included.")] = None,
-    product: Annotated[str | None, _option(_FILTERS, "The recipe folder's name.")] = None,
-    cell: Annotated[str | None, _option(_FILTERS, "One of those that share a server.")] = None,
-    kind: Annotated[str | None, _option(_FILTERS, "With such a defect.", "--class")] = None,
-    part: Annotated[str | None, _option(_FILTERS, "With a defect of this part.")] = None,
-    last: Annotated[int | None, _option(_FILTERS, "Only the newest so many.")] = None,
-    csv: Annotated[Path | None, _option(_EXPORTS, "A file with a row per defect.")] = None,
-    html: Annotated[Path | None, _option(_EXPORTS, "A self-contained report.")] = None,
-    images: Annotated[Path | None, _option(_EXPORTS, "A folder for overviews and crops.")] = None,
-    archive: Annotated[bool, _option(_EXPORTS, "Keep their full pictures.", "--archive")] = False,
+    serial: Annotated[str | None, in_panel(_FILTERS, "A barcode, a name or a scan ID.")] = None,
+    verdict: Annotated[str | None, in_panel(_FILTERS, "pass, fail or error.")] = None,
+    since: Annotated[str | None, in_panel(_FILTERS, "Such as 2026-03-01T06:00, local.")] = None,
+    until: Annotated[str | None, in_panel(_FILTERS, "A day alone is included.")] = None,
+    product: Annotated[str | None, in_panel(_FILTERS, "The recipe folder's name.")] = None,
+    cell: Annotated[str | None, in_panel(_FILTERS, "One of those that share a server.")] = None,
+    kind: Annotated[str | None, in_panel(_FILTERS, "With such a defect.", "--class")] = None,
+    part: Annotated[str | None, in_panel(_FILTERS, "With a defect of this part.")] = None,
+    last: Annotated[int | None, in_panel(_FILTERS, "Only the newest so many.")] = None,
+    csv: Annotated[Path | None, in_panel(_EXPORTS, "A file with a row per defect.")] = None,
+    html: Annotated[Path | None, in_panel(_EXPORTS, "A self-contained report.")] = None,
+    images: Annotated[Path | None, in_panel(_EXPORTS, "A folder for overviews and crops.")] = None,
+    archive: Annotated[bool, in_panel(_EXPORTS, "Keep their full pictures.", "--archive")] = False,
     as_json: JsonOption = False,
 ) -> None:
     """Look up stored boards, and export them."""

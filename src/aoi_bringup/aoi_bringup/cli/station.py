@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aoi_bringup.cli.cells import CellArgument
+from aoi_bringup.cli.arguments import CellArgument
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import AoiError
 

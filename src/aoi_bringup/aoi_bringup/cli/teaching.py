@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import BOX, ModelOption, RecipeArgument, box_from
+from aoi_bringup.cli.arguments import BOX, ModelOption, RecipeArgument, box_from, in_panel
 from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput
 
@@ -18,10 +18,6 @@ if TYPE_CHECKING:
     from aoi_recipe.recipe import Recipe
 
 _CAD, _CELL, _PANEL = "CAD data", "Scanning the boards with a running cell", "Panels"
-
-
-def _option(panel: str, text: str, metavar: str | None = None) -> typer.models.OptionInfo:
-    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
 
 
 def teach(
@@ -43,17 +39,23 @@ def teach(
     backbone: Annotated[
         Path | None, typer.Option(help="The pretrained weights, where the hub is out of reach.")
     ] = None,
-    placement: Annotated[list[Path] | None, _option(_CAD, "A pick-and-place file.")] = None,
-    bom: Annotated[Path | None, _option(_CAD, "Says which parts are not fitted.")] = None,
-    gerber: Annotated[list[Path] | None, _option(_CAD, "A file, a folder or a zip.")] = None,
-    side: Annotated[str | None, _option(_CAD, "Else the picture tells.", "top|bottom")] = None,
-    sub_board: Annotated[
-        str | None, _option(_PANEL, "Round one; its repeats are found.", BOX)
+    placement: Annotated[list[Path] | None, in_panel(_CAD, "A pick-and-place file.")] = None,
+    bom: Annotated[Path | None, in_panel(_CAD, "Says which parts are not fitted.")] = None,
+    gerber: Annotated[list[Path] | None, in_panel(_CAD, "A file, a folder or a zip.")] = None,
+    side: Annotated[
+        str | None, in_panel(_CAD, "Else the picture tells.", metavar="top|bottom")
     ] = None,
-    bad_mark: Annotated[str | None, _option(_PANEL, "Inked to skip that sub-board.", BOX)] = None,
-    cell: Annotated[Path | None, _option(_CELL, "Its file. A virtual one is laid IMAGES.")] = None,
-    size_mm: Annotated[str | None, _option(_CELL, "The board's size.", "WIDTHxHEIGHT")] = None,
-    boards: Annotated[int | None, _option(_CELL, "How many you will lay; else 5.")] = None,
+    sub_board: Annotated[
+        str | None, in_panel(_PANEL, "Round one; its repeats are found.", metavar=BOX)
+    ] = None,
+    bad_mark: Annotated[
+        str | None, in_panel(_PANEL, "Inked to skip that sub-board.", metavar=BOX)
+    ] = None,
+    cell: Annotated[Path | None, in_panel(_CELL, "Its file. A virtual one is laid IMAGES.")] = None,
+    size_mm: Annotated[
+        str | None, in_panel(_CELL, "The board's size.", metavar="WIDTHxHEIGHT")
+    ] = None,
+    boards: Annotated[int | None, in_panel(_CELL, "How many you will lay; else 5.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Make a recipe, or its next revision, from good boards."""
