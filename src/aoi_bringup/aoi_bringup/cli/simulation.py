@@ -99,11 +99,8 @@ def demo(
         check_display()
     names = [f"board_{number + 1}" for number in range(boards)]
     with Output(as_json, boards=names) as output, work_folder(out / "pictures") as pictures:
-        advance = output.counter("Rendering good boards", GOOD_BOARDS)
-        source, good = DemoBoards(), []
-        for number in range(GOOD_BOARDS):
-            good.append(source.write_good(number, pictures))
-            advance()
+        source, numbers = DemoBoards(), output.counted("Rendering good boards", range(GOOD_BOARDS))
+        good = [source.write_good(number, pictures) for number in numbers]
         cad = read_cad(CadFiles([source.write_placement(out)], side="top"))
         lesson = Lesson(um_per_px=UM_PER_PX, marks=source.marks, cad=cad)
         recipe = teach(good, lesson, Listener(counter=output.counter))
@@ -130,20 +127,18 @@ def demo(
         def flow() -> None:
             from aoi_bringup.cli.line_demo import show_line
 
-            advance = output.counter("Rendering the boards to inspect", boards)
-            paths, truths = [], []
-            for picture, _, truth in map(drawn, range(boards)):
-                paths.append(picture.absolute())
-                truths.append(truth)
-                advance()
+            ahead = [
+                drawn(n) for n in output.counted("Rendering the boards to inspect", range(boards))
+            ]
+            paths = [picture.absolute() for picture, _, _ in ahead]
             for number, result in show_line(run, paths, out, output, station=station).items():
-                count(result, truths[number])
+                count(result, ahead[number][2])
 
         with run:
             if line:
                 flow()
             elif station:
-                from aoi_bringup.cli.station import show_demo
+                from aoi_bringup.cli.station_demo import show_demo
 
                 show_demo(run, out, output, boards=boards, inspect=inspect, drawn=drawn)
             else:
