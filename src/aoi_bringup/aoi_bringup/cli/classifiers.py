@@ -1,13 +1,16 @@
 """The commands that teach, use and look after a classifier."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from aoi_bringup.cli.arguments import BackboneOption, RevisionArgument, SeedOption
 from aoi_bringup.cli.output import JsonOption, Output, board_name
 from aoi_core.errors import AoiError
+
+if TYPE_CHECKING:
+    from aoi_inference.incremental.classifier import Classifier
 
 ModelArgument = Annotated[Path, typer.Argument(help="The classifier's folder.", readable=False)]
 UsedModelArgument = Annotated[
@@ -62,21 +65,17 @@ def classify(
     as_json: JsonOption = False,
 ) -> None:
     """Name crops. One with a novelty above 0 is `unknown`."""
-    from aoi_inference.incremental.classifier import Classifier
     from aoi_inference.incremental.crops import read_crop
-    from aoi_inference.incremental.revisions import current_revision
-    from aoi_inference.incremental.store import load_knowledge
 
-    classifier = Classifier(load_knowledge(current_revision(model)))
-    rows, status = list[dict[str, object]](), 0
+    classifier = _classifier(model)
+    rows = list[dict[str, object]]()
     with Output(as_json) as output:
         for path in output.counted("Naming", images):
             rows.append({"file": board_name(path), "class": None, "nearest": None, "novelty": None})
             try:
                 [name] = classifier.name([read_crop(path)])
             except AoiError as error:
-                rows[-1]["error"], status = str(error), 2
-                output.say(str(error))
+                rows[-1] |= output.refused(error)
                 continue
             rows[-1] |= {
                 "class": name.kind,
@@ -84,7 +83,7 @@ def classify(
                 "novelty": round(name.novelty, 4),
             }
         output.table(rows)
-    raise typer.Exit(status)
+    raise typer.Exit(output.status)
 
 
 def unknowns(
@@ -94,16 +93,13 @@ def unknowns(
     as_json: JsonOption = False,
 ) -> None:
     """Sort the unknown crops into groups. Rename a group's folder, and `aoi learn` it."""
-    from aoi_inference.incremental.classifier import Classifier
     from aoi_inference.incremental.crops import crop_files
-    from aoi_inference.incremental.revisions import current_revision
-    from aoi_inference.incremental.store import load_knowledge
     from aoi_inference.open_set.grouping import group_unknowns, write_groups
 
     with Output(as_json) as output:
         output.progress("Grouping")
         files = crop_files(crops)
-        groups = group_unknowns(Classifier(load_knowledge(current_revision(model))), files)
+        groups = group_unknowns(_classifier(model), files)
         written = zip(write_groups(groups, out), groups, strict=True)
         output.table({"group": str(folder), "crops": len(group)} for folder, group in written)
         output.say(f"{sum(map(len, groups))} of {len(files)} crops are unknown.")
@@ -113,13 +109,10 @@ def evaluate(
     model: UsedModelArgument, classes: Annotated[list[Path], CLASS_DIR], as_json: JsonOption = False
 ) -> None:
     """Score a classifier on crops that it was not taught. Other classes should be `unknown`."""
-    from aoi_inference.incremental.classifier import Classifier
     from aoi_inference.incremental.crops import read_classes
-    from aoi_inference.incremental.revisions import current_revision
     from aoi_inference.incremental.scoring import scores
-    from aoi_inference.incremental.store import load_knowledge
 
-    classifier = Classifier(load_knowledge(current_revision(model)))
+    classifier = _classifier(model)
     with Output(as_json) as output:
         crops = read_classes(classes).items()
         names = {name: classifier.name(each) for name, each in output.counted("Naming", crops)}
@@ -153,3 +146,11 @@ def rollback(
 
     revision = roll_back(model, to)
     Output(as_json).say(f"{revision} is now current. It {manifest_of(revision).change}.")
+
+
+def _classifier(model: Path) -> "Classifier":
+    from aoi_inference.incremental.classifier import Classifier
+    from aoi_inference.incremental.revisions import current_revision
+    from aoi_inference.incremental.store import load_knowledge
+
+    return Classifier(load_knowledge(current_revision(model)))

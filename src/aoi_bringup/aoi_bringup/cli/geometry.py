@@ -53,7 +53,7 @@ def locate(
     if model and mark != Shape.cross:
         raise BadInput("--model is for crosses; discs are found without one")
     network = CrossModel(model) if mark == Shape.cross else None
-    rows, status = list[dict[str, object]](), 0
+    rows = list[dict[str, object]]()
     with Output(as_json) as output:
         for done, path in enumerate(images):
             output.progress(f"Looking at {board_name(path)}", done, len(images))
@@ -61,8 +61,7 @@ def locate(
             try:
                 image = read_pixels(path)
             except AoiError as error:
-                rows[-1]["error"], status = str(error), 2
-                output.say(str(error))
+                rows[-1] |= output.refused(error)
                 continue
             marks = find_crosses(image, network) if network else iter(find_discs(image))
             if found := next(marks, None):
@@ -72,4 +71,4 @@ def locate(
                     "y": round(found.centre[1], 4),
                 }
         output.table(rows)
-    raise typer.Exit(status)
+    raise typer.Exit(output.status)

@@ -132,6 +132,12 @@ class Output:
         if table.columns:
             self._stdout.print(table, soft_wrap=False)
 
+    def refused(self, error: Exception) -> dict[str, object]:
+        """Tell of one file that cannot be used, and give what its row gains."""
+        self.status = 2
+        self.say(str(error))
+        return {"error": str(error)}
+
     def _hide_bar(self) -> None:
         if not self._bar.disable:
             self._bar.stop()

@@ -37,7 +37,7 @@ def segment(
     from aoi_inference.few_shot.support import read_support
 
     masks = _mask_paths(images, support, out)
-    rows, status = list[dict[str, object]](), 0
+    rows = list[dict[str, object]]()
     with Output(as_json) as output:
         find = _taught(read_support(support, label), model, backbone, seed, output)
         out.mkdir(parents=True, exist_ok=True)
@@ -49,10 +49,9 @@ def segment(
                     draft.write_bytes(file)
                 rows[-1]["mask"] = printable(str(mask))
             except AoiError as error:
-                rows[-1]["error"], status = str(error), 2
-                output.say(str(error))
+                rows[-1] |= output.refused(error)
         output.table(rows)
-    raise typer.Exit(status)
+    raise typer.Exit(output.status)
 
 
 def evaluate(
