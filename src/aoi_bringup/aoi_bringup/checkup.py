@@ -17,6 +17,7 @@ from aoi_cell.records.store import Records
 from aoi_core.clock import Deadline
 from aoi_core.errors import AoiError, BadInput, DeviceFault, NotReady
 from aoi_inference.incremental.revisions import checked_manifest, revision_in_force
+from aoi_line.cfx.config import CfxConfig
 from aoi_line.config import ConveyorNodeConfig, HermesConfig, RobotConfig
 from aoi_line.hermes.links import Inlet, Outlet
 from aoi_line.io_module import IoModule
@@ -49,14 +50,15 @@ def finding_of(check: str, probe: Probe) -> Finding:
 def file_probes(cell: AnyFile) -> Iterator[tuple[str, Probe]]:
     yield "records", partial(_records, cell)
     yield "disk", partial(_disk, cell)
-    if not isinstance(cell, CellFile):
-        yield (
-            "model",
-            partial(_ensemble, cell) if isinstance(cell, BeltFile) else partial(_matter, cell),
-        )
-        return
-    if cell.line.pass_through:
-        return
+    if isinstance(cell, BeltFile):
+        yield "model", partial(_ensemble, cell)
+    elif isinstance(cell, MatterFile):
+        yield "model", partial(_matter, cell)
+    elif not cell.line.pass_through:
+        yield from _board_files(cell)
+
+
+def _board_files(cell: CellFile) -> Iterator[tuple[str, Probe]]:
     yield "calibration", partial(_calibration, cell)
     yield "models", partial(_models, cell)
     listed = [*cell.line.products.values(), *cell.line.bottom_products.values()]
@@ -78,7 +80,7 @@ def device_probes(cell: AnyFile) -> Iterator[tuple[str, Probe]]:
         if cell.belt.gate:
             yield "gate", partial(_gate, cell.belt.gate)
     if cell.cfx:
-        yield "cfx", partial(_cfx, cell)
+        yield "cfx", partial(_cfx, cell.cfx)
 
 
 def _board_devices(cell: CellFile) -> Iterator[tuple[str, Probe]]:
@@ -225,9 +227,8 @@ def _robot(config: RobotConfig) -> str:
     return f"port {config.port} is free"
 
 
-def _cfx(cell: AnyFile) -> str:
+def _cfx(config: CfxConfig) -> str:
     from aoi_line.cfx.link import probe
 
-    assert cell.cfx
-    probe(cell.cfx)
-    return f"the broker accepts {cell.cfx.address}"
+    probe(config)
+    return f"the broker accepts {config.address}"

@@ -15,12 +15,8 @@ _BOUNDS = {"gt": ">", "ge": "≥", "lt": "<", "le": "≤"}
 def settings_table(file: type[Schema] = CellFile, section: str = "") -> str:
     """Markdown. With a `section`, only its keys."""
     header = ["| Key | Default | Range | Meaning |", "|---|---|---|---|"]
-    return (
-        "\n".join(
-            [*header, *(row for row in _rows(file, "", None) if row.startswith(f"| `{section}"))]
-        )
-        + "\n"
-    )
+    rows = [row for row in _rows(file, "", None) if row.startswith(f"| `{section}")]
+    return "\n".join([*header, *rows]) + "\n"
 
 
 def _rows(schema: type[Schema], prefix: str, defaults: object) -> Iterator[str]:

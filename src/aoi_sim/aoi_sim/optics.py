@@ -44,11 +44,8 @@ class Optics:
         )
         self._bend = rng.choice([-1, 1]) * rng.uniform(0.003, 0.006), rng.uniform(-0.001, 0.001)
         self._keystone = rng.uniform(-0.0005, 0.0005, 2)
-        self.colour_shift = rng.uniform(-1, 1, (3, 3)) * (0.0006, 0.5, 0.5) * [[1], [0], [1]] + (
-            1,
-            0,
-            0,
-        )
+        from_green = rng.uniform(-1, 1, (3, 3)) * (0.0006, 0.5, 0.5) * [[1], [0], [1]]
+        self.colour_shift = from_green + np.array([1, 0, 0])
         """Per ring: its magnification, and its shift in x and y."""
         self._maps = [self._scene_places(ring) for ring in range(3)]
         self._shading = [self._vignetting() for _ in FULL_EXPOSURE_US]

@@ -74,11 +74,14 @@ def track(
             ]
             row = {"id": each.id, "first_frame": each.first_frame, "last_frame": each.last_frame}
             judged = _judged(ensemble, best, output) if ensemble else {}
-            for number, crop in enumerate(best if crops else (), 1):
-                assert crops
+            if crops and best:
                 crops.mkdir(parents=True, exist_ok=True)
-                write_image(crops / f"{run}_{each.id:05d}_{number}.png", crop)
-            output.line(row | judged, "") if as_json else rows.append(row | judged)
+                for number, crop in enumerate(best, 1):
+                    write_image(crops / f"{run}_{each.id:05d}_{number}.png", crop)
+            if as_json:
+                output.line(row | judged, "")
+            else:
+                rows.append(row | judged)
         output.table(rows)
         output.say(f"{tracker.counted} object(s) in {tracker.frame + 1} frames.")
     raise typer.Exit(output.status)
@@ -98,12 +101,10 @@ def _judged(ensemble: "EnsembleModel", crops: "list[Array]", output: Output) -> 
         output.status = 2
         return {"verdict": "error", "class": None}
     [vote] = ensemble.votes(crops[:1])
-    output.status = max(output.status, int(not vote.is_good))
-    return (
-        {"verdict": "pass", "class": vote.kind}
-        if vote.is_good
-        else {"verdict": "fail", "class": vote.defect_class}
-    )
+    if vote.is_good:
+        return {"verdict": "pass", "class": vote.kind}
+    output.status = max(output.status, 1)
+    return {"verdict": "fail", "class": vote.defect_class}
 
 
 def render(

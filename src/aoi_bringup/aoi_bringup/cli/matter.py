@@ -102,10 +102,8 @@ def evaluate(
     from aoi_inference.foreign_matter.model import MatterModel
 
     network, counts = MatterModel(model), Counter[str]()
-    folder, known = (
-        Examples(examples, binary=len(network.classes) == 1),
-        [c.casefold() for c in network.classes],
-    )
+    folder = Examples(examples, binary=len(network.classes) == 1)
+    known = [c.casefold() for c in network.classes]
     # A class that the model lacks gets a number of its own, so each of its objects is a miss.
     names = [*known, *(name.casefold() for name in folder.classes)]
     numbers = np.array(

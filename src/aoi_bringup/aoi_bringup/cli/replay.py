@@ -9,6 +9,7 @@ import typer
 
 from aoi_bringup.cli.arguments import work_folder
 from aoi_bringup.cli.output import JsonOption, Output, printable
+from aoi_core.errors import BadInput
 
 
 def replay(
@@ -32,7 +33,6 @@ def replay(
     from aoi_bringup.ros.running import running_graph
     from aoi_bringup.virtual import own_network
     from aoi_cell.replaying import differences
-    from aoi_core.errors import BadInput
     from aoi_inference.siamese.model import SiameseModel
     from aoi_recipe.store import current_revision
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import closing
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,10 +51,8 @@ def results(
         if path and path.exists() and path.suffix.lower() not in suffixes:
             raise BadInput(f"{path}: exists, and is no {suffixes[0]} file; name another")
     times = _moment(since, is_end=False), _moment(until, is_end=True)
-    wanted, (opened, archive_folder) = (
-        Filter(serial, verdict, *times, product, cell, kind, part),
-        _open(source),
-    )
+    wanted = Filter(serial, verdict, *times, product, cell, kind, part)
+    opened, archive_folder = _open(source)
     with closing(opened) as records, Output(as_json) as output:
 
         def boards(newest: int | None = last) -> Iterable["Board"]:
@@ -66,14 +64,16 @@ def results(
             write_report(html, records, list(boards(min(last or 10**9, MAX_BOARDS + 1))))
         if csv:
             exports.write_csv(csv, exports.in_full(records, boards(), crops=False))
-        for board in boards() if archive and archive_folder else ():
-            try:
-                storage.archive(records, board.scan_id, archive_folder or Path())
-            except BadInput as error:
-                output.status = 2
-                output.say(f"{board.board} ({board.scan_id}): {error}")
-        for stored in exports.in_full(records, boards() if images else (), crops=True):
-            exports.write_pictures(images or Path(), stored)
+        if archive and archive_folder:
+            for board in boards():
+                try:
+                    storage.archive(records, board.scan_id, archive_folder)
+                except BadInput as error:
+                    output.status = 2
+                    output.say(f"{board.board} ({board.scan_id}): {error}")
+        if images:
+            for stored in exports.in_full(records, boards(), crops=True):
+                exports.write_pictures(images, stored)
         if as_json:
             for stored in exports.in_full(records, boards(), crops=False):
                 output.line(exports.as_json(stored), "")
@@ -106,8 +106,6 @@ def _open(source: str) -> tuple["Records", Path | None]:
 
 
 def _moment(text: str | None, *, is_end: bool) -> datetime | None:
-    from datetime import timedelta
-
     if text is None:
         return None
     try:

@@ -84,7 +84,8 @@ def teach(
         backbone=backbone,
     )
     paths = images or []
-    count = len(paths) if paths or not cell else 5 if boards is None else boards
+    to_lay = 5 if boards is None else boards
+    count = to_lay if cell and not paths else len(paths)
     teaching.check_lesson(lesson, count)
     with Output(as_json) as output:
         if cell and size_mm:

@@ -56,10 +56,8 @@ def calibrate(
     dark, gain = fields.dark_and_gain(black, white, white_level=config.white_level)
 
     sensor, mm_per_px = Box.of(white), config.um_per_px / 1000
-    field_mm, target_mm = (
-        max(sensor.size) * mm_per_px,
-        config.target_squares * config.target_square_mm,
-    )
+    field_mm = max(sensor.size) * mm_per_px
+    target_mm = config.target_squares * config.target_square_mm
     reach_mm = max((target_mm - 1.1 * field_mm) / 2, 0.2 * field_mm)
     stops_mm = target_stops_mm(config.calibration_stops, reach_mm=reach_mm, field_mm=field_mm)
     # The middle goes first, and only so that every other stop is reached from a known side.

@@ -29,10 +29,8 @@ class Views:
 
     def _next(self, side_px: int) -> tuple[Array, Array]:
         rng, turn, self._count = self.rng, self._count % 4, self._count + 1
-        number, zoom = (
-            int(rng.integers(len(self._examples))),
-            self.scale * math.exp(rng.uniform(-ZOOM, ZOOM)),
-        )
+        number = int(rng.integers(len(self._examples)))
+        zoom = self.scale * math.exp(rng.uniform(-ZOOM, ZOOM))
         example, reach = self._examples[number], side_px / zoom / 2
         if turn < (2 if self._good else 3):
             centre = rng.choice(self._points[number]) + rng.uniform(-0.7, 0.7, 2) * reach

@@ -17,6 +17,7 @@ WAVELENGTH_TOLERANCE_NM = 2.0
 DEAD_SHARE = 0.01
 _DATA_SUFFIXES = ("", ".raw", ".img", ".dat", ".bin", ".bil", ".bip", ".bsq", ".hyspex")
 _AXES = {"bip": "yxb", "bil": "ybx", "bsq": "byx"}
+_MICROMETRES = ("um", "?m", "micrometers", "microns")
 REFERENCES = {"black": ("black", "dark", "darkreference"), "white": ("white", "whitereference")}
 """The names by which they are found beside a cube."""
 _OWN = {"black": "darkref_", "white": "whiteref_"}
@@ -83,12 +84,7 @@ def _read_envi(header: Path) -> Cube:
             said = {"byte order": "0"} | envi.read_envi_header(plain.name)
         envi.check_compatibility(said)
         layout, axes = envi.gen_params(said), _AXES[said["interleave"].strip().lower()]
-        in_um = str(said.get("wavelength units", "")).lower() in (
-            "um",
-            "?m",
-            "micrometers",
-            "microns",
-        )
+        in_um = str(said.get("wavelength units", "")).lower() in _MICROMETRES
         wavelengths = tuple(
             float(each) * (1000 if in_um else 1) for each in said.get("wavelength", ()) if each
         )
@@ -201,7 +197,7 @@ def cubes_in(folder: Path) -> list[Path]:
     """But for the references."""
     names = {name for each in REFERENCES.values() for name in each}
     others = (path for path in _cube_files(folder) if bare(path) not in names)
-    return [path for path in others if not bare(path).startswith((*_OWN.values(),))]
+    return [path for path in others if not bare(path).startswith(tuple(_OWN.values()))]
 
 
 def files_of(cube: Path) -> list[Path]:

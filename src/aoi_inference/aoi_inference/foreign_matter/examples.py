@@ -35,12 +35,8 @@ class Examples:
         is_binary = binary or not listed.exists()
         lines = [FOREIGN] if is_binary else str(read_sheets(listed)[0].content).splitlines()
         self.classes = [check_class_name(line) for line in lines if line.strip()]
-        if (
-            not 0
-            < len({name.casefold() for name in self.classes})
-            == len(self.classes)
-            <= MAX_CLASSES
-        ):
+        different = {name.casefold() for name in self.classes}
+        if not 0 < len(different) == len(self.classes) <= MAX_CLASSES:
             raise BadInput(f"{listed}: expected 1 to {MAX_CLASSES} different names, one a line")
 
     def __len__(self) -> int:

@@ -27,14 +27,11 @@ _STRIP_LINES, _RIM_PX = 64, 6
 def false_colour(cube: Reflectance) -> Array:
     """Red, green and blue are the last, middle and first third of the bands."""
     lines, _, bands = cube.shape
-    thirds = np.eye(3, dtype=np.float32)[2 - np.arange(bands) * 3 // bands]
-    weights = (
-        np.eye(3, dtype=np.float32)
-        if bands == 3
-        else thirds
-        if bands > 3
-        else np.ones((bands, 3), np.float32)
-    )
+    weights = np.ones((bands, 3), np.float32)
+    if bands == 3:
+        weights = np.eye(3, dtype=np.float32)
+    elif bands > 3:
+        weights = np.eye(3, dtype=np.float32)[2 - np.arange(bands) * 3 // bands]
     picture = np.concatenate(
         [cube.rows(top, top + _STRIP_LINES) @ weights for top in range(0, lines, _STRIP_LINES)]
     )
@@ -100,23 +97,13 @@ def sheet(cube: Reflectance, found: Sequence[Matter], classes: Sequence[str]) ->
     for number, matter in enumerate(found):
         ink, (x0, y0, x1, y1) = _INKS[number % SHOWN], (round(edge * scale) for edge in matter.box)
         cv2.rectangle(page, (x0 - 4, y0 - 4), (x1 + 3, y1 + 3), ink, 2)
+        corner = x0 - 4, max(y0 - 9, 14)
         for colour, weight in ((_GROUND, 4), (ink, 1)):
-            cv2.putText(
-                page,
-                str(number + 1),
-                (x0 - 4, max(y0 - 9, 14)),
-                0,
-                0.55,
-                colour,
-                weight,
-                cv2.LINE_AA,
-            )
+            cv2.putText(page, str(number + 1), corner, 0, 0.55, colour, weight, cv2.LINE_AA)
         if number < SHOWN:
-            title, left, top = (
-                f"{number + 1} {classes[matter.label - 1]}",
-                size[0] + 300 * (number % 2),
-                160 * (number // 2),
-            )
+            title = f"{number + 1} {classes[matter.label - 1]}"
+            left = size[0] + 300 * (number % 2)
+            top = 160 * (number // 2)
             page[top : top + 160, left : left + 300] = chart(
                 spectra_of(cube, matter), title, cube.cube.wavelengths_nm, (300, 160), ink
             )

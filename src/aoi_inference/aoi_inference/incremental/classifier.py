@@ -76,10 +76,8 @@ class Classifier:
         """A golden crop has no say against a class that was taught with hardly any."""
         alone, *with_golden = self.knowledge.views
         vectors = self.embed(crops, paired=False).mean(axis=1)
-        labels, paired = (
-            alone.discriminant.distances(vectors).argmin(axis=1),
-            np.zeros(len(crops), bool),
-        )
+        labels = alone.discriminant.distances(vectors).argmin(axis=1)
+        paired = np.zeros(len(crops), bool)
         for view in with_golden:
             is_paired = view.statistics.counts >= np.minimum(alone.statistics.counts, ENOUGH_PAIRS)
             paired = is_paired[labels] & [c.golden is not None for c in crops]

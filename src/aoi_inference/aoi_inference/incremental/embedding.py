@@ -45,10 +45,8 @@ class Embedder:
         frozen = trunk.file(["image"], resnet.levels(trunk, "image", 3)[1:])
         fused = top.add("found", top.convolve("change", FUSION))
         adapted = top.file(["found", "change"], [resnet.stage(top, fused, ADAPTED)])
-        self._frozen, self._adapted = (
-            _Frozen(frozen, threads),
-            open_session(adapted, threads=threads),
-        )
+        self._frozen = _Frozen(frozen, threads)
+        self._adapted = open_session(adapted, threads=threads)
 
     def __call__(self, crops: Sequence[Crop], *, paired: bool) -> Array:
         """By crop, then by four ways to lay it. If `paired`, each needs its golden crop."""

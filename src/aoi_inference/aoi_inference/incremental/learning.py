@@ -46,11 +46,12 @@ def sorted_out(
         if name.casefold() not in (known := [each.casefold() for each in names]):
             names.append(name)
         label = [*known, name.casefold()].index(name.casefold())
-        for crop in (crop for crop in crops if labels.get(crop.digest, label) != label):
-            raise BadInput(
-                f"{crop.source}: the model has this picture as {names[labels[crop.digest]]}, "
-                f"so it would have two labels; remove it from {name}"
-            )
+        for crop in crops:
+            if (other := labels.get(crop.digest, label)) != label:
+                raise BadInput(
+                    f"{crop.source}: the model has this picture as {names[other]}, "
+                    f"so it would have two labels; remove it from {name}"
+                )
         new = [crop for crop in crops if crop.digest not in old.seen]
         if label >= len(old.classes) and len(new) < 2:
             raise BadInput(
@@ -147,10 +148,8 @@ class _Lesson:
         for paired in (False, True)[: 1 + bool(self._has_golden.any())]:
             counted = self._has_golden if paired else np.ones(len(self._all), bool)
             chosen = np.flatnonzero(counted[self._samples.crops])
-            crops, vectors = (
-                self._samples.crops[chosen],
-                self._samples.vectors(after, chosen, paired=paired),
-            )
+            crops = self._samples.crops[chosen]
+            vectors = self._samples.vectors(after, chosen, paired=paired)
             labels, is_fresh = self._labels[crops], self._is_fresh[crops]
             shown = np.unique(crops[is_fresh])
             counts = np.bincount(self._labels[shown], minlength=self._classes)

@@ -4,10 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from aoi_core.errors import BadInput
-from aoi_core.revisions import (
-    all_revisions,
-    digest,
-)
+from aoi_core.revisions import all_revisions, digest
 from aoi_core.schema import Schema, read_versioned
 from aoi_inference.runtime import MANIFEST, current_model
 

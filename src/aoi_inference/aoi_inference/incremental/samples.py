@@ -58,10 +58,8 @@ class Samples:
         shape = len(which), len(layers.weights["layer2.1.conv2.bias"]), SIDE_PX // 8, SIDE_PX // 8
         found, change = (torch.zeros(shape, dtype=torch.half, device=device) for _ in range(2))
         for start in range(0, len(which), BATCH):
-            batch, here = (
-                [crops[n] for n in which[start : start + BATCH]],
-                slice(start, start + BATCH),
-            )
+            batch = [crops[n] for n in which[start : start + BATCH]]
+            here = slice(start, start + BATCH)
             pairs = np.array([varied(crop, rng) for crop in batch])
             levels = resnet.levels(layers, as_batch(pairs[:, 0], device), 3)[1:]
             frozen.append(torch.cat([as_vectors(level) for level in levels], dim=1).cpu().numpy())

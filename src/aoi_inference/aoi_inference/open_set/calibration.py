@@ -35,7 +35,7 @@ def calibrated(
     rng: np.random.Generator,
 ) -> tuple[Discriminant, Judge]:
     """Once they have set the threshold, the held-out crops join the others."""
-    vectors, labels, held_out = labelled.vectors.mean(axis=1), *labelled[1:]
+    vectors, labels, held_out = labelled.vectors.mean(axis=1), labelled.labels, labelled.is_held_out
     discriminant, references = statistics.discriminant(), vectors[:, -adapted_width:]
     judge = Judge(references[~held_out], labels[~held_out], np.zeros(len(statistics.counts)))
     # Where only exemplars have golden crops, they are all that there is to go by.

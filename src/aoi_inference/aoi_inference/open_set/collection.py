@@ -18,7 +18,9 @@ def time_stamp() -> str:
 
 def collect(folder: Path, crops: Iterable[tuple[bytes, bytes]], limit: int) -> None:
     """Takes found and golden files. Only files that it has named itself are ever deleted."""
-    for found, golden in crops if limit else ():
+    if not limit:
+        return
+    for found, golden in crops:
         (folder / GOLDEN).mkdir(parents=True, exist_ok=True)
         name = f"{time_stamp()}_{hashlib.sha256(found).hexdigest()[:8]}.png"
         for path, file in ((folder / GOLDEN / name, golden), (folder / name, found)):
@@ -26,6 +28,6 @@ def collect(folder: Path, crops: Iterable[tuple[bytes, bytes]], limit: int) -> N
                 with new_file(path) as draft:
                     draft.write_bytes(file)
     names = sorted(path.name for path in folder.glob("*.png") if _OURS.fullmatch(path.name))
-    for name in names[:-limit] if limit else ():
+    for name in names[:-limit]:
         (folder / name).unlink(missing_ok=True)
         (folder / GOLDEN / name).unlink(missing_ok=True)

@@ -47,10 +47,8 @@ class PairFolder:
 
     def __init__(self, folder: Path, align: Align = lambda golden, _: golden) -> None:
         self._folder, self._align = folder, align
-        self._found, self._golden = (
-            pictures_by_stem(folder / "found"),
-            pictures_by_stem(folder / "golden"),
-        )
+        self._found = pictures_by_stem(folder / "found")
+        self._golden = pictures_by_stem(folder / "golden")
         if not self._found:
             raise BadInput(f"{folder}: no pictures in found/; see `aoi train siamese --help`")
         if lonely := self._found.keys() - self._golden.keys():

@@ -56,11 +56,8 @@ def _items(path: Path, table: Table, *, omitted: bool) -> Iterator[tuple[str, st
             raise BadInput(f"{where}: more cells than headings; quote each list of designators")
         elif names and not re.fullmatch("totals?:?", names, re.I):
             fitted = not omitted and do_not_fit.is_fitted(table, row, where)
-            yield (
-                where,
-                names,
-                BomItem(table.cell(row, "package"), table.cell(row, "value"), fitted),
-            )
+            item = BomItem(table.cell(row, "package"), table.cell(row, "value"), fitted)
+            yield where, names, item
 
 
 def _designators(where: str, cell: str, known: Collection[str]) -> Iterator[str]:

@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, apply
-from aoi_recipe.cad.bom import read_bom
+from aoi_recipe.cad.bom import BomItem, read_bom
 from aoi_recipe.cad.footprints import USUAL_CHIPS, footprint, is_part, is_usually_a_chip
 from aoi_recipe.cad.gerber import Artwork, read_gerbers
 from aoi_recipe.cad.pads import register, with_pads
@@ -82,19 +82,13 @@ def _with_bom(placements: list[Placement], path: Path, source: str) -> list[Plac
     items = {name.upper(): item for name, item in listed.items()}
     if placements and not any(p.part.upper() in items for p in placements):
         raise BadInput(f"{path}: none of its designators is in {source}; is it another board's?")
-    return [
-        replace(
-            p,
-            package=item.package
-            if footprint(p.part, item.package) and not footprint(p.part, p.package)
-            else p.package or item.package,
-            value=p.value or item.value,
-            fitted=p.fitted and item.fitted,
-        )
-        if (item := items.get(p.part.upper()))
-        else p
-        for p in placements
-    ]
+    return [_as_listed(p, item) if (item := items.get(p.part.upper())) else p for p in placements]
+
+
+def _as_listed(p: Placement, item: BomItem) -> Placement:
+    tells_more = footprint(p.part, item.package) and not footprint(p.part, p.package)
+    package = item.package if tells_more else p.package or item.package
+    return replace(p, package=package, value=p.value or item.value, fitted=p.fitted and item.fitted)
 
 
 def _sites(placements: Sequence[Placement]) -> list[Site]:

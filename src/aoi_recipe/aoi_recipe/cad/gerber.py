@@ -107,10 +107,8 @@ def _is_wanted(source: str, name: str, size: int) -> bool:
 
 def _layer_of(name: str, text: str) -> str | None:
     if stated := re.search(r"TF\.FileFunction,(\w+)(?:,(Top|Bot))?", text[:4000], re.I):
-        function, side = (
-            stated[1].lower(),
-            "top" if (stated[2] or "").lower() == "top" else "bottom",
-        )
+        function = stated[1].lower()
+        side = "top" if (stated[2] or "").lower() == "top" else "bottom"
         known = {"paste": f"{side} paste", "soldermask": f"{side} mask", "profile": "outline"}
         if function != "other":
             return known.get(function)
@@ -161,9 +159,8 @@ def _path(shape: Any) -> tuple[Array, float | None]:
         return np.array([(shape.x, shape.y)] * 2), 2 * shape.r
     if isinstance(shape, shapes.Rectangle):
         corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (shape.w / 2, shape.h / 2)
-        return apply(rotation(math.degrees(shape.rotation)), corners) + np.array(
-            [shape.x, shape.y]
-        ), None
+        turned = apply(rotation(math.degrees(shape.rotation)), corners)
+        return turned + np.array([shape.x, shape.y]), None
     if isinstance(shape, shapes.ArcPoly):
         points = [
             point

@@ -187,11 +187,8 @@ def _stated_units(source: str, table: Table, axis: str, remarks: Sequence[Row]) 
         r"pos(ition)?|loc(ation)?|coord(inate)?|mid|cent(er|re|roid)|ref|sym", "", key(heading)
     )
     bracketed = re.search(r"[(\[](?:in )?(.+?)[)\]]", heading)
-    if (
-        unit := bracketed[1]
-        if bracketed
-        else re.sub(f"^{axis}(in(?=mm|mil|cm|um|inch))?", "", bare)
-    ):
+    after_axis = re.sub(f"^{axis}(in(?=mm|mil|cm|um|inch))?", "", bare)
+    if unit := bracketed[1] if bracketed else after_axis:
         return _mm_per(f"{source}, column '{heading}'", unit)
     stated = {
         _mm_per(f"{source}, line {row.line}", match[1])

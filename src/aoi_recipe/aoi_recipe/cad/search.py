@@ -62,15 +62,9 @@ def rough_poses(scene: Scene, face: Face, px_per_mm: tuple[float, float]) -> lis
                     cv2.mulSpectrums(view, spectrum, 0, conjB=True),
                     flags=cv2.DFT_REAL_OUTPUT | cv2.DFT_SCALE,
                 )
-                _, score, _, peak = cv2.minMaxLoc(match)
+                _, score, _, (x, y) = cv2.minMaxLoc(match)
                 found.append(
-                    (
-                        score,
-                        scale,
-                        turn,
-                        (peak[0] + middle[0]) % width,
-                        (peak[1] + middle[1]) % height,
-                    )
+                    (score, scale, turn, (x + middle[0]) % width, (y + middle[1]) % height)
                 )
     found.sort(key=lambda trial: -trial[0])
     poses = (

@@ -175,16 +175,14 @@ class HermesAfter(After):
         if self._is_linked and not self._moving:
             if self._is_ready != (is_ready := "blocked" not in self._plant.faults):
                 self._is_ready = is_ready
-                self._say("MachineReady", FailedBoard=0) if is_ready else self._say(
-                    "RevokeMachineReady"
-                )
+                if is_ready:
+                    self._say("MachineReady", FailedBoard=0)
+                else:
+                    self._say("RevokeMachineReady")
             if self._is_ready and self._offer:
                 self._known, self._offer, self._is_ready = self._offer, None, False
-                self._moving, self._is_finished, self._is_stopped = (
-                    self._known["BoardId"],
-                    False,
-                    False,
-                )
+                self._moving = self._known["BoardId"]
+                self._is_finished = self._is_stopped = False
                 self._say("StartTransport", BoardId=self._moving)
         self._plant.runs_after = bool(self._moving) and not self._is_stopped
 

@@ -94,13 +94,10 @@ def _strangers(seed: int) -> Iterator[tuple[str, str, Array, Array]]:
         found, mask = surfaces.blemish(good.astype(np.float32), rng, rng)
         change = (found.clip(0, 255) - good)[mask] if mask.any() else np.zeros((1, 3))
         is_thin = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3).max() < 4
-        look = (
-            "darker"
-            if change.mean() < 0
-            else "lighter"
-            if np.ptp(change.mean(0)) < 25
-            else "tinted"
-        )
+        if change.mean() < 0:
+            look = "darker"
+        else:
+            look = "lighter" if np.ptp(change.mean(0)) < 25 else "tinted"
         kind = "_other_surface" if is_elsewhere else f"_{'thin' if is_thin else 'wide'}_{look}"
         box = Box.around(np.argwhere(mask)[:, ::-1] if mask.any() else [(80, 80)])
         if np.abs(change).max(axis=1).mean() < 8 and not is_elsewhere:
@@ -122,12 +119,10 @@ def _called(defect: TrueDefect, part: Box | None, is_piece: bool, rng: np.random
     """A call may be of the whole defect, of one piece of it, or with CAD data of its part."""
     box = defect.box
     if is_piece:
-        stats = cv2.connectedComponentsWithStats(
-            cv2.dilate(defect.mask.astype("u1"), np.ones((5, 5)))
-        )[2][1:]
-        x, y, width, height, _ = stats[
-            rng.choice(len(stats), p=stats[:, 4] ** 0.5 / (stats[:, 4] ** 0.5).sum())
-        ].tolist()
+        near = cv2.dilate(defect.mask.astype("u1"), np.ones((5, 5)))
+        stats = cv2.connectedComponentsWithStats(near)[2][1:]
+        odds = stats[:, 4] ** 0.5
+        x, y, width, height, _ = stats[rng.choice(len(stats), p=odds / odds.sum())].tolist()
         box = Box(x, y, x + width, y + height).moved(*box[:2])
     elif rng.random() < 0.5 and part and defect.kind in _OF_THE_BODY:
         box = Box.around(np.vstack([box.corners, part.corners]))

@@ -76,13 +76,8 @@ class CubeRenderer:
         for _ in range(shape[0] * shape[1] // 700):
             corner = rng.integers(self._size)
             extent = rng.permutation([rng.integers(2, 9), rng.integers(6, 50)])
-            cv2.rectangle(
-                layout,
-                corner.tolist(),
-                (corner + extent).tolist(),
-                int(rng.integers(1, 3)),
-                cv2.FILLED,
-            )
+            material = int(rng.integers(1, 3))
+            cv2.rectangle(layout, corner.tolist(), (corner + extent).tolist(), material, cv2.FILLED)
         shares = cv2.GaussianBlur(np.eye(3, dtype=np.float32)[layout], (0, 0), 0.7)
         moods = np.dstack([0.05 * _field(shape, rng, rng.uniform(2, 9)) for _ in self._moods])
         reflectance = (shares @ self._product * (1 + moods @ self._moods)).astype(np.float32)
@@ -106,16 +101,8 @@ class CubeRenderer:
         fine = np.zeros((96, 96), np.uint8)
         is_thin = (KNOWN + UNSEEN)[number] in _THIN
         axes = (rng.uniform(20, 40), rng.uniform(3.5, 5)) if is_thin else rng.uniform(6.5, 18, 2)
-        cv2.ellipse(
-            fine,
-            (
-                (48 + rng.random() * 4, 48 + rng.random() * 4),
-                (2 * axes[0], 2 * axes[1]),
-                rng.uniform(0, 180),
-            ),
-            255,
-            cv2.FILLED,
-        )
+        centre, size = (48 + rng.random() * 4, 48 + rng.random() * 4), (2 * axes[0], 2 * axes[1])
+        cv2.ellipse(fine, (centre, size, rng.uniform(0, 180)), 255, cv2.FILLED)
         small = cv2.resize(fine, (24, 24), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
         for _ in range(20):
             y, x = rng.integers(np.subtract(labels.shape, 23))

@@ -35,10 +35,8 @@ class VirtualBeltNode(CellNode[VirtualBeltConfig]):
         self._frame_file, config = Path(folder, "frame.bmp"), self.config
         if config.io_port:
             count = (max(config.running, *config.reject) // 16 + 1) * 16
-            bits, word = (
-                [SimData(0, values=[False] * count, datatype=DataType.BITS)],
-                [SimData(0, datatype=DataType.REGISTERS)],
-            )
+            bits = [SimData(0, values=[False] * count, datatype=DataType.BITS)]
+            word = [SimData(0, datatype=DataType.REGISTERS)]
             device = SimDevice(0, (bits, bits, word, word), action=self._on_request)
             self._resources.callback(ModbusServer(device, "127.0.0.1", config.io_port).close)
         threading.Thread(target=self._run, daemon=True).start()
@@ -50,17 +48,13 @@ class VirtualBeltNode(CellNode[VirtualBeltConfig]):
         self, function: int, _: int, address: int, __: int, ___: Any, values: Any
     ) -> None:
         if values and function in (5, 15):
-            self._coils, self._watchdog = (
-                self._coils | dict(enumerate(values, address)),
-                Deadline(WATCHDOG_S),
-            )
+            self._coils = self._coils | dict(enumerate(values, address))
+            self._watchdog = Deadline(WATCHDOG_S)
 
     def _run(self) -> None:
-        config, speeds, last_s = (
-            self.config,
-            drive(self.config.seed, usual_px=USUAL_PX_S),
-            time.monotonic(),
-        )
+        config = self.config
+        speeds = drive(self.config.seed, usual_px=USUAL_PX_S)
+        last_s = time.monotonic()
         speed_px_s, change = 0.0, Deadline(0)
         while not self.stopping:
             time.sleep(TICK_S)
