@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 
@@ -11,10 +12,14 @@ from aoi_cell.pictures import PictureInspector
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box, angle_of
 from aoi_core.images import write_image
+from aoi_recipe import reference
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.history import with_ignored, with_part_accepted
+from aoi_recipe.parts.pose import half_of
+from aoi_recipe.parts.presence import presence_doubts
 from aoi_recipe.store import load_recipe
 from aoi_recipe.teaching import Lesson, Listener, teach
+from aoi_sim.render import substrate
 from tests.support.command import aoi
 
 
@@ -81,6 +86,30 @@ def test_each_fault_is_put_down_to_its_part_and_named(inspector, board, names):
     assert (
         max(map(abs, shifted.offset_mm)) > shifted.max_offset_mm == pytest.approx(0.175, abs=0.002)
     )
+
+
+def test_a_legend_printed_4_px_off_is_no_defect_and_hides_none(
+    inspector, board, names, monkeypatch
+):
+    shifted = substrate._shifted
+    monkeypatch.setattr(substrate, "_shifted", lambda layer, _: shifted(layer, (4, -3)))
+    assert inspector.inspect("b", image := board(10).image).defects == ()
+    bridged = names["QFN-16"][0]
+    [defect] = inspector.inspect("b", board(11, **{bridged: "bridge"}).image).defects
+    assert (defect.part, defect.kind) == (bridged, "bridge")
+    monkeypatch.setattr(reference, "lay_legend", lambda *_: None)
+    assert inspector.inspect("b", image).defects
+
+
+def test_parts_of_one_package_with_other_prints_do_not_seem_absent(cad_recipe, names):
+    [known] = (k for k in cad_recipe.parts if k.part.name == names["SOT-23"][0])
+    (x, y), twins = half_of(known.looks[0]), []
+    for text in ("XM9", "DD1", "HE3", "AS4"):
+        look = known.looks[0].copy()
+        look[y - 22 : y + 22, x - 52 : x + 52] = look[y, x - 62]
+        cv2.putText(look, text, (x - 48, y + 16), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (230,) * 3, 3)
+        twins.append(replace(known, looks=(look,)))
+    assert not list(presence_doubts(twins, cad_recipe.golden))
 
 
 def test_a_part_that_is_not_to_be_fitted_must_be_absent(inspector, fine_renderer):

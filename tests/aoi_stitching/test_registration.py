@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Box, apply, rotation, translation
+from aoi_core.images import resampled
+from aoi_recipe.photometry import extra_blur_px
 from aoi_stitching.alignment import refine
 from aoi_stitching.anchors import choose_anchors, fit_anchors
 from aoi_stitching.registration import Registrar
@@ -80,3 +82,19 @@ def test_warp_is_followed_but_a_large_shifted_part_is_not(bow_px):
     misses = np.linalg.norm(came_from - np.dstack([x, y])[region.slices], axis=2)
     assert misses.mean() < 0.1
     assert misses[part.within(region).slices].max() < 0.4
+
+
+@pytest.mark.parametrize(
+    ("pitch", "shift"), [(0, (19.3, -14.5)), (9, (2, -1)), (12, (2, -1)), (20, (-5, 4))]
+)
+def test_a_large_region_is_aligned_and_resampled_as_truly_as_a_small_one(pitch, shift):
+    golden = ball_grid(1400, 1300, pitch) if pitch else speckle(1400, 1300)
+    region = Box.of(golden).grown(-40)
+    true = translation(*shift) @ rotation(0.05 if pitch else 0.3, about=region.centre)
+    picture = cv2.warpPerspective(golden, true, (1400, 1300), flags=cv2.INTER_LANCZOS4)
+    alignment = refine(picture, np.eye(3), golden, region, search_px=24)
+    assert miss_px(alignment.image_from_board, true, region) < 0.1
+    seen, wanted = alignment.resampled(picture, region), golden[region.slices]
+    cubic = resampled(picture, true, region)
+    assert abs(extra_blur_px(seen, wanted)) < 0.25
+    assert cv2.norm(seen, wanted) < 1.3 * cv2.norm(cubic, wanted)

@@ -9,15 +9,13 @@ import numpy as np
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, Box, Transform, apply, rotation, translation
-from aoi_recipe.cad.files import Cad, read_cad
+from aoi_recipe.cad.files import Cad
 from aoi_recipe.cad.fit import MIN_EVIDENCE, MIN_KNOWN_PARTS, Match, best_match, can_be_fitted
 from aoi_recipe.cad.footprints import Footprint, is_polarised
 from aoi_recipe.cad.scene import scale_at
 from aoi_recipe.cad.search import extent
 from aoi_recipe.cad.sites import Site, centres_of
 from aoi_recipe.part import Part
-
-__all__ = ["CadLayout", "lay_out", "read_cad"]
 
 SCALE_TOLERANCE = 0.05
 

@@ -8,9 +8,9 @@ from aoi_core.correlation import likeness
 from aoi_core.geometry import Array
 from aoi_recipe.parts.diagnosis import edges_of
 from aoi_recipe.parts.known import KnownPart, body_half
-from aoi_recipe.parts.pose import cut, find_pose, middle
+from aoi_recipe.parts.pose import cut, find_pose, half_of, middle
 
-_PEERS, _UNLIKE, _ALIKE = 6, 0.55, 0.85
+_PEERS, _UNLIKE, _ALIKE, _TOP = 6, 0.55, 0.85, 0.75
 
 
 def presence_doubts(parts: Sequence[KnownPart], board: Array) -> Iterator[str]:
@@ -32,7 +32,11 @@ def presence_doubts(parts: Sequence[KnownPart], board: Array) -> Iterator[str]:
             pose = find_pose(board, part.board_from_part, peers, reach_px=known.reach_px)
             own = cut(board, part.board_from_part @ pose.part_from_body, half)
         alike = np.median([likeness(edges_of(own), edges_of(peer)) for peer in peers])
-        if part.fitted and alike < _UNLIKE:
+        # Parts of one package differ in their print.
+        if (
+            part.fitted
+            and max(alike, np.median([_likeness_at_rim(own, p) for p in peers])) < _UNLIKE
+        ):
             absent.append(part.name)
         elif not part.fitted and alike > _ALIKE:
             present.append(part.name)
@@ -43,3 +47,10 @@ def presence_doubts(parts: Sequence[KnownPart], board: Array) -> Iterator[str]:
         if names:
             listed = ", ".join(names[:12]) + " ..." * (len(names) > 12)
             yield f"These parts seem {seems}, and are learned as they are: {listed}"
+
+
+def _likeness_at_rim(one: Array, other: Array) -> float:
+    rim = np.ones(one.shape[:2], bool)
+    x, y = half_of(rim)
+    middle(rim, (round(_TOP * x), round(_TOP * y)))[:] = False
+    return likeness(edges_of(one)[rim], edges_of(other)[rim])
