@@ -84,8 +84,6 @@ class Graph:
     @property
     def environment(self) -> dict[str, str]:
         variables = {**QUIET_THREADS, NETWORK_VARIABLE: self.ros.network}
-        # With an arena each, every executor thread would keep the peak of a whole board.
-        variables["MALLOC_ARENA_MAX"] = "1"
         variables[IDENTITY_VARIABLE] = self.identity
         if self.database_password:
             variables["PGPASSWORD"] = self.database_password

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from aoi_camera.basler import BaslerCamera
 from aoi_camera.config import CameraConfig, Exposure
 from aoi_core.clock import Deadline
 from aoi_core.errors import BadInput, DeviceFault
+from aoi_core.geometry import Array
 from aoi_core.images import LIGHTS
 from aoi_core.ros import images, qos
 from aoi_core.ros.calls import Remote, wait_for_listeners, wait_until
@@ -27,7 +29,7 @@ class CameraNode(CellNode[CameraConfig]):
     def __init__(self) -> None:
         super().__init__("camera", CameraConfig)
         self._in_use = threading.Lock()
-        self._frames = 0
+        self._frames, self._sender = 0, ThreadPoolExecutor(1)
         self._images = self.create_publisher(Image, "camera/image_raw", qos.FRAMES)
         self._tags = self.create_publisher(FrameTag, "camera/tag", qos.EVENTS)
         self._infos = self.create_publisher(CameraInfo, "camera/camera_info", qos.EVENTS)
@@ -49,6 +51,7 @@ class CameraNode(CellNode[CameraConfig]):
             threading.Thread(target=self._run_free, daemon=True).start()
 
     def close(self) -> None:
+        self._sender.submit(lambda: None).result()
         with self._in_use:
             if self._camera:
                 self._camera.close()
@@ -122,6 +125,16 @@ class CameraNode(CellNode[CameraConfig]):
             self._show_virtual(self._camera, exposure)
             tag.stamp = self.get_clock().now().to_msg()
             frame = self._camera.capture(exposure)
+        # The next ring, or the stage, need not wait for this.
+        self._sender.submit(self._send, tag, frame)
+
+    def _send(self, tag: FrameTag, frame: Array) -> None:
+        try:
+            self._publish(tag, frame)
+        except Exception as error:
+            self.report(error)
+
+    def _publish(self, tag: FrameTag, frame: Array) -> None:
         image, info = images.to_message(frame, tag.stamp), self._info
         info.header = image.header
         self._tags.publish(tag)
