@@ -29,9 +29,9 @@ def sharing(board: Board) -> Sharing:
     model, asked = SiameseModel(), []
     compare = model.compare
 
-    def noting(golden, found):
+    def noting(golden, found, rim_px):
         asked.append((golden, found))
-        return compare(golden, found)
+        return compare(golden, found, rim_px)
 
     model.compare = noting
     inspector = PictureInspector(load_recipe(board.recipe), model)

@@ -96,3 +96,12 @@ def test_a_cancelled_board_is_not_the_workers_fault_and_a_full_worker_gets_no_mo
     assert (len(ended), workers.redone) == (SLOTS, 0)
     workers.heard("w", "a", 0)
     assert workers.ask("a", asking_of({"w": "well"}, []), carry_on).by == "w"
+
+
+def test_a_worker_that_is_long_gone_is_forgotten_once(monkeypatch):
+    workers = Workers()
+    workers.heard("here", "a", 0)
+    monkeypatch.setattr(sharing, "GONE_S", -1)
+    workers.heard("gone", "a", 0)
+    assert (workers.forget_the_gone(), workers.forget_the_gone()) == (["gone"], [])
+    assert workers.living() == ["here"]

@@ -4,13 +4,16 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.special import expit
 
 from aoi_core.errors import BadInput
 from aoi_inference import fitting
 from aoi_inference.runtime import NETWORK
 from aoi_inference.siamese import training
-from aoi_inference.siamese.model import SHIPPED, SiameseModel
+from aoi_inference.siamese.asking import compare_where
+from aoi_inference.siamese.model import SHIPPED, SiameseModel, blank_answer
 from aoi_inference.siamese.network import Exported
 from aoi_inference.siamese.pairs import PairFolder
 from aoi_sim.render.pairs import write_pairs
@@ -46,6 +49,37 @@ def test_the_shipped_network_tells_defects_from_normal_variation(
     )
     assert (expit(model.compare(golden, bad).log_odds).max(axis=(1, 2)) > model.threshold).all()
     assert expit(model.compare(golden, good).log_odds).max() < model.threshold
+
+
+class Subtracting:
+    classes = ("defect",)
+
+    def __init__(self):
+        self.sides = []
+
+    def compare(self, golden, found, rim_px):
+        self.sides += [golden.shape[1]] * len(golden)
+        answer = blank_answer(golden, 1)
+        answer.log_odds[:] = found[..., 0].astype(int) - golden[..., 0]
+        return answer.without_rim(rim_px)
+
+
+@given(st.lists(st.tuples(*(st.integers(*r) for r in ((0, 299), (0, 199), (1, 40)))), max_size=4))
+def test_every_flagged_pixel_gets_its_own_answer(squares):
+    golden, found, flagged = speckle(300, 200, 1), speckle(300, 200, 2), np.zeros((200, 300), bool)
+    for x, y, side in squares:
+        flagged[y : y + side, x : x + side] = True
+    answer = compare_where(Subtracting(), golden, found, flagged)
+    wanted = found[..., 0].astype(int) - golden[..., 0]
+    assert (answer.log_odds == wanted)[flagged].all()
+
+
+def test_a_lone_speck_is_asked_about_in_a_smaller_crop():
+    picture, flagged, model = speckle(600, 600), np.zeros((600, 600), bool), Subtracting()
+    flagged[70:78, 70:78] = flagged[200:240, 200:240] = True
+    answer = compare_where(model, picture, picture, flagged)
+    assert model.sides == [64, 96]
+    assert not answer.log_odds[66:82, 66:82].any()
 
 
 def test_telemetry_is_off(model):

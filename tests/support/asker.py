@@ -25,6 +25,7 @@ from aoi_core.ros.calls import carry_on, wait_until
 from aoi_core.ros.session import spinning_node
 from aoi_core.transport import configure_transport
 from aoi_inference.config import SiameseConfig
+from aoi_inference.siamese.asking import CONTEXT_PX
 from aoi_recipe.store import load_recipe
 
 POOL = "workers"
@@ -76,10 +77,10 @@ def main(cell):
             """A mishap is a command, run just before the first crops are sent."""
             pending = list(mishaps)
 
-            def compare(golden, found):
+            def compare(*crops):
                 with suppress(IndexError):
                     subprocess.run(pending.pop(), check=True)
-                return model.compare(golden, found)
+                return model.compare(*crops)
 
             same = SimpleNamespace(**vars(model), compare=compare)
             inspector = PictureInspector(load_recipe(Path(recipe)), same)
@@ -90,7 +91,7 @@ def main(cell):
             golden, found = np.load(file)
             start, done = time.monotonic(), 0
             while time.monotonic() - start < seconds:
-                done += len(model.compare(golden, found).log_odds)
+                done += len(model.compare(golden, found, CONTEXT_PX).log_odds)
             return done / (time.monotonic() - start)
 
         def counts():

@@ -47,7 +47,9 @@ class Network(ExitStack):
     def __enter__(self):
         self._switch, self._ports = Host(self), {}
         self._switch.run(
-            "ip link add switch up type bridge mcast_snooping 0; nft add table netdev loss"
+            "ip link add switch up type bridge mcast_snooping 0; nft add table netdev loss;"
+            # A real switch costs these cores nothing.
+            "echo 0 > /proc/sys/net/bridge/bridge-nf-call-iptables || true"
         )
         return self
 

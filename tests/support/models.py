@@ -9,7 +9,7 @@ class Constant:
     def __init__(self, log_odds):
         self.log_odds = log_odds
 
-    def compare(self, golden, found):
+    def compare(self, golden, found, rim_px=0):
         answer = blank_answer(golden, 1)
         answer.log_odds[:], answer.shares[:] = self.log_odds, 1
-        return answer
+        return answer.without_rim(rim_px)

@@ -163,3 +163,6 @@ def test_services_refuse_bad_requests_and_live_on(client):
     with pytest.raises(BadInput, match="equal stacks"):
         compare(golden=crop, found=other, timeout_s=20)
     assert compare(golden=crop, found=crop, timeout_s=20).log_odds.height == 64
+    assert compare(golden=crop, found=crop, rim_px=16, timeout_s=20).log_odds.height == 32
+    with pytest.raises(BadInput, match="rim"):
+        compare(golden=crop, found=crop, rim_px=32, timeout_s=20)

@@ -80,7 +80,8 @@ class NodeProcess:
         self._reader.join(1)
         if status == 2 and self._last_line:
             return self._last_line[0]
-        how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"ended ({status})"
+        names = {-each.value: each.name for each in signal.Signals}
+        how = f"was killed by {names[status]}" if status in names else f"ended ({status})"
         return f"the {self.name} node {how}" + "".join(
             f": {each}" for each in self._last_line if status == 1
         )

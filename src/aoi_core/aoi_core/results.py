@@ -8,6 +8,8 @@ from aoi_core.geometry import Box
 
 Verdict: TypeAlias = Literal["pass", "fail", "error"]
 SubBoardState: TypeAlias = Literal["pass", "fail", "skipped"]
+NOT_INSPECTED = "not inspected"
+"""Begins the reason of a board that was left out on purpose."""
 UNNAMED = "defect"
 """The class of a defect that nothing has named."""
 UNKNOWN = "unknown"

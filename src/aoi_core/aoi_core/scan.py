@@ -1,8 +1,12 @@
-"""One stop of a scan."""
+"""One stop of a scan, and how far a scan has come."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from aoi_core.geometry import Box, Transform
+
+Progress = Callable[[str, int, int], object]
+"""Gets a phase, and how many of how many steps of it are done."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """What training any of the networks takes: a resumable loop, and writing the model's folder."""
 
+import hashlib
 import math
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from safetensors.torch import load_file, save, save_file
 from torch import Tensor, nn
 
 from aoi_core.errors import BadInput
+from aoi_core.geometry import Array
 from aoi_core.revisions import digest, new_folder, newest_revision, next_revision
 from aoi_core.schema import read_yaml, write_yaml
 from aoi_inference.runtime import MANIFEST, NETWORK, SPECTRA, Manifest
@@ -43,6 +45,14 @@ def revision_to_train(folder: Path, kind: str) -> Path:
 def check_new(model: Path) -> None:
     if model.exists():
         raise BadInput(f"{model}: already exists, and models are never overwritten")
+
+
+def fingerprint(data: Iterable[Array | bytes]) -> str:
+    """Changes with the data, so that a checkpoint of other data is not resumed."""
+    total = hashlib.sha256()
+    for each in data:
+        total.update(each if isinstance(each, bytes) else each.tobytes())
+    return total.hexdigest()[:12]
 
 
 @contextmanager

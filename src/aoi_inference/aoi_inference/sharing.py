@@ -12,7 +12,7 @@ from aoi_core.errors import AoiError, NotReady, Overdue
 
 SLOTS = 2
 """Requests that a worker takes at once: one travels while the other is worked on."""
-SILENT_S, BUSY_S, SHUNNED_S = 3.0, 0.1, 10.0
+SILENT_S, BUSY_S, SHUNNED_S, GONE_S = 3.0, 0.1, 10.0, 600.0
 Check = Callable[[], None]
 Ask = Callable[[Check], Any]
 """Puts one request to a service, calls the check while it waits, and gives the reply."""
@@ -24,6 +24,7 @@ class _Worker:
     load: float = 0
     asked: int = 0
     lapse: Deadline = field(default_factory=lambda: Deadline(0))
+    gone: Deadline = field(default_factory=lambda: Deadline(0))
     rest: Deadline = field(default_factory=lambda: Deadline(0))
 
 
@@ -38,6 +39,15 @@ class Workers:
         with self._lock:
             worker = self._workers.setdefault(name, _Worker())
             worker.revision, worker.load, worker.lapse = revision, load, Deadline(SILENT_S)
+            worker.gone = Deadline(GONE_S)
+
+    def forget_the_gone(self) -> list[str]:
+        """A worker that is started again has a new name."""
+        with self._lock:
+            names = [name for name, w in self._workers.items() if w.gone.passed and not w.asked]
+            for name in names:
+                del self._workers[name]
+        return names
 
     def living(self, revision: str | None = None) -> list[str]:
         workers = self._workers.copy().items()

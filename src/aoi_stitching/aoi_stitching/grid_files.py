@@ -12,6 +12,7 @@ import numpy as np
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
 from aoi_core.images import image_size, read_pixels
+from aoi_core.scan import Progress
 from aoi_core.threads import THREADS
 from aoi_stitching.placement import Layout
 from aoi_stitching.stitcher import OddTile, Stitcher
@@ -21,7 +22,6 @@ MAX_TILES = 20_000
 MIN_OVERLAP, MAX_OVERLAP = 0.02, 0.6
 REACH = 0.1
 """How far from the grid's position a neighbour is looked for, as a share of the tile."""
-Progress = Callable[[str, int, int], object]
 Grid = dict[tuple[int, int], Path]
 
 

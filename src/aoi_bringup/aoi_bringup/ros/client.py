@@ -18,15 +18,15 @@ from aoi_core.clock import Deadline
 from aoi_core.errors import AoiError, Overdue
 from aoi_core.geometry import Transform
 from aoi_core.results import Result
-from aoi_core.ros.actions import LockedActionClient, carry_out
+from aoi_core.ros.actions import BOARD_S, RESET_S, LockedActionClient, carry_out
 from aoi_core.ros.calls import Check, Peer, Remote, carry_on, wait_until
 from aoi_core.ros.levels import Level
 from aoi_core.ros.messages import raise_fault, result_from
 from aoi_core.ros.session import spinning_node
+from aoi_core.scan import Progress
 from aoi_core.transport import configure_transport
 
-Progress = Callable[[str, int, int], object]
-ANSWER_S, LOAD_S, RESET_S, BOARD_S = 10, 60, 300, 3600
+ANSWER_S, LOAD_S = 10, 60
 
 
 class CellClient:

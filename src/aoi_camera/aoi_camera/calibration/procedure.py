@@ -16,12 +16,12 @@ from aoi_core.calibration import Calibration
 from aoi_core.errors import DeviceFault, Drifted
 from aoi_core.geometry import Array, Box, travel_directions
 from aoi_core.images import LIGHTS
+from aoi_core.scan import Progress
 
 SCALE_TOLERANCE = 0.1
 MAX_TURN_DEG = 0.1
 MAX_ROTATION_DEG, MAX_SKEW_DEG = 5, 2
 MAX_CORNER_MISS_PX, MAX_STAGE_MISS_PX = 0.6, 8
-Progress = Callable[[str, int, int], object]
 
 
 class Rig(Protocol):

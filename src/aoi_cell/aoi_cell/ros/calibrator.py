@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from aoi_interfaces import msg
 
-from aoi_camera.calibration.procedure import Progress, calibrate, check_drift, one_picture
+from aoi_camera.calibration.procedure import calibrate, check_drift, one_picture
 from aoi_camera.calibration.stored import Commissioning, load_calibration, save_calibration
 from aoi_camera.calibration.target import focus_score
 from aoi_cell.config import CellConfig
@@ -21,7 +21,7 @@ from aoi_core.images import LIGHTS
 from aoi_core.ros import qos
 from aoi_core.ros.calls import Check, wait_until
 from aoi_core.ros.messages import calibration_message
-from aoi_core.scan import Window
+from aoi_core.scan import Progress, Window
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from aoi_cell.ros.scanner import Scanner, new_scan_id
 from aoi_cell.ros.set_up import SetUp
 from aoi_core.errors import AoiError, BadInput, NotInspectable
 from aoi_core.process import release_memory
-from aoi_core.results import Result
+from aoi_core.results import NOT_INSPECTED, Result
 from aoi_core.ros import qos
 from aoi_core.ros.actions import Goal, serve_action
 from aoi_core.ros.calls import wait_for_listeners, wait_until
@@ -28,7 +28,7 @@ from aoi_core.ros.messages import fault_from
 from aoi_core.ros.node import CellNode, run
 from aoi_stitching.config import LAST_PICTURE_S
 
-PASSED_THROUGH = "not inspected: the line passes boards through"
+PASSED_THROUGH = f"{NOT_INSPECTED}: the line passes boards through"
 
 
 class InspectionCellNode(CellNode[CellNodeConfig]):

@@ -71,6 +71,8 @@ class Comparers:
     def _hear(self, state: WorkerState) -> None:
         if not state.service.startswith(f"/{self._pool}/"):
             return
+        for name in self.workers.forget_the_gone():
+            self._remotes.pop(name).close()
         if state.service not in self._remotes:
             remote = Remote(self._node, ComparePairs, state.service, owner="worker")
             self._remotes[state.service] = remote

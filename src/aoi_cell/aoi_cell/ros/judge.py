@@ -28,13 +28,12 @@ from aoi_core.ros.messages import (
     timing_messages,
     timings_from,
 )
-from aoi_core.scan import Window
+from aoi_core.scan import Progress, Window
 from aoi_core.threads import THREADS, Pipeline
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.store import current_revision, load_recipe, revision_id
 
 WINDOWS_AT_ONCE = min(THREADS, 4)
-Progress = Callable[[str, int, int], None]
 Scan = Callable[[Callable[[int, Array], None]], dict[str, float]]
 """Hands over every window of a plan, and returns the sequencer's timings."""
 

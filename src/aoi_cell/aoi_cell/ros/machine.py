@@ -10,7 +10,6 @@ from aoi_interfaces.msg import CellState
 from aoi_interfaces.srv import Command
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
-from aoi_camera.calibration.procedure import Progress
 from aoi_camera.calibration.stored import Commissioning
 from aoi_cell.config import CellNodeConfig
 from aoi_cell.ros.calibrator import Calibrator
@@ -22,6 +21,7 @@ from aoi_core.ros.actions import Goal
 from aoi_core.ros.calls import Check, Remote, carry_on, wait_until
 from aoi_core.ros.levels import REPEAT_S, Teller
 from aoi_core.ros.node import CellNode
+from aoi_core.scan import Progress
 from aoi_line.orders import RESET_AT_START
 
 

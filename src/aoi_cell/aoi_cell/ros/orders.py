@@ -13,11 +13,9 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from aoi_core.background import Progress
 from aoi_core.desk.live import DirectLine, Jog, Jogged, SaveBlackBox, SavedBag
 from aoi_core.errors import AoiError, NotReady, Overdue
-from aoi_core.ros.actions import LockedActionClient, carry_out
+from aoi_core.ros.actions import BOARD_S, RESET_S, LockedActionClient, carry_out
 from aoi_core.ros.calls import DISCOVERY_S, Remote, wait_until
 from aoi_core.ros.messages import raise_fault
-
-RESET_S, BOARD_S = 300, 3600
 
 
 class Orders:

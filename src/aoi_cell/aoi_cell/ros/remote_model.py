@@ -31,14 +31,16 @@ class RemoteModel:
         self.classes: tuple[str, ...] = tuple(reply.classes)
         self._replies = partial(comparers.replies, timeout_s=timeout_s, check=check)
 
-    def compare(self, golden: Array, found: Array) -> Answer:
-        (count, height, width), answer = golden.shape[:3], blank_answer(golden, len(self.classes))
+    def compare(self, golden: Array, found: Array, rim_px: int = 0) -> Answer:
+        count, height, width = golden.shape[:3]
+        answer = blank_answer(golden, len(self.classes)).without_rim(rim_px)
         batches = [slice(n, n + CROPS_PER_REQUEST) for n in range(0, count, CROPS_PER_REQUEST)]
         requests = [
             {
                 "golden": images.to_message(golden[batch].reshape(-1, width, 3)),
                 "found": images.to_message(found[batch].reshape(-1, width, 3)),
                 "crop_height": height,
+                "rim_px": rim_px,
             }
             for batch in batches
         ]

@@ -12,7 +12,7 @@ from aoi_interfaces.srv import Focus, Jog, SetLight
 from aoi_cell.config import CellNodeConfig
 from aoi_cell.photographs import write_picture
 from aoi_cell.ros.cycle import Cycle
-from aoi_cell.ros.judge import Judge, Progress
+from aoi_cell.ros.judge import Judge
 from aoi_cell.ros.keeper import Keeper
 from aoi_cell.ros.machine import Machine
 from aoi_cell.ros.scanner import new_scan_id
@@ -21,6 +21,7 @@ from aoi_core.images import LIGHTS, encode_image, shrunk
 from aoi_core.ros.actions import Goal, serve_action
 from aoi_core.ros.calls import Remote
 from aoi_core.ros.node import CellNode
+from aoi_core.scan import Progress
 
 JOG_PICTURE_PX = 1280
 

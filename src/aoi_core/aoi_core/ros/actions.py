@@ -13,6 +13,9 @@ from aoi_core.errors import AoiError, Cancelled, Overdue
 from aoi_core.ros.calls import DISCOVERY_S, Check, wait_for, wait_until
 from aoi_core.ros.node import CellNode
 
+RESET_S, BOARD_S = 300, 3600
+"""How long a client waits for a cell that is alive."""
+
 
 class LockedActionClient(ActionClient):
     """rclpy sends a request before it notes it, and drops a reply that comes in between."""

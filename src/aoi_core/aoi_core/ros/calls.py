@@ -70,10 +70,14 @@ class Remote:
     """A service of another node. A fault in its reply is raised as that error."""
 
     def __init__(self, node: Any, service: type, name: str, *, owner: str) -> None:
+        self._node = node
         self._client = node.create_client(
             service, name, callback_group=MutuallyExclusiveCallbackGroup()
         )
         self._request, self._owner = service.Request, owner  # type: ignore[attr-defined]
+
+    def close(self) -> None:
+        self._node.destroy_client(self._client)
 
     def is_ready(self) -> bool:
         return bool(self._client.service_is_ready())

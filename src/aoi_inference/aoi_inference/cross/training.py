@@ -18,7 +18,7 @@ from aoi_inference.cross.network import (
     NinePointNetwork,
     cell_middles_px,
 )
-from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fit, write_model
+from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fingerprint, fit, write_model
 
 BATCH = 12
 Sample = tuple[Array, Array]
@@ -45,7 +45,8 @@ def train(
         logits, guesses = network(pictures)
         return nine_point_loss(logits, guesses, points)
 
-    with checkpoint_for(model, len(samples), steps, seed) as checkpoint:
+    content = fingerprint(each for sample in samples for each in sample)
+    with checkpoint_for(model, content, steps, seed) as checkpoint:
         fit(network, loss_at, steps=steps, checkpoint=checkpoint, on_step=on_step)
         exported = CrossProbability(network).eval()
         threshold, scores = _validate(exported, validation)

@@ -15,7 +15,7 @@ from aoi_core.images import resampled
 from aoi_inference.few_shot.network import Transfer, segmentation_loss
 from aoi_inference.few_shot.support import Example, working_scale
 from aoi_inference.few_shot.transfer import write_transfer
-from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fit
+from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fingerprint, fit
 from aoi_inference.resnet import Weights
 from aoi_inference.torch_layers import as_batch, as_tensor, as_tensors, best_device
 
@@ -50,7 +50,8 @@ def meta_train(
         answers = _episodes(network, chosen, rng, device)
         return torch.stack([segmentation_loss(*answer) for answer in answers]).mean()
 
-    with checkpoint_for(model, backbone, len(classes), steps, seed) as checkpoint:
+    content = fingerprint(a for own, _ in taught for each in own for a in (each.image, each.mask))
+    with checkpoint_for(model, backbone, content, steps, seed) as checkpoint:
         fit(network, loss_at, steps=steps, checkpoint=checkpoint, on_step=on_step)
         network.to(best_device())
         with torch.no_grad():

@@ -1,6 +1,5 @@
 """Trains MCFnet with weighted cross-entropy and Dice, and sets its limits on held-out cubes."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +12,14 @@ from torch.nn import functional
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
-from aoi_inference.fitting import OnStep, checkpoint_for, fit, revision_to_train, write_model
+from aoi_inference.fitting import (
+    OnStep,
+    checkpoint_for,
+    fingerprint,
+    fit,
+    revision_to_train,
+    write_model,
+)
 from aoi_inference.foreign_matter import objects
 from aoi_inference.foreign_matter.cubes import check_bands
 from aoi_inference.foreign_matter.examples import Example
@@ -55,7 +61,7 @@ def train(
     torch.manual_seed(seed)
     network = McfNet(spectra.channel_count, 1 + len(classes), central=central, fourier=fourier)
     file = spectra.as_bytes()
-    content = hashlib.sha256(file).hexdigest()[:12]
+    content = fingerprint([file])
     with checkpoint_for(revision, content, steps, seed, central, fourier) as checkpoint:
         fit_network(network, reduced, spectra, len(classes), steps, seed, checkpoint, on_step)
         exported = nn.Sequential(network, nn.Softmax(1)).eval()

@@ -11,7 +11,7 @@ from torch.nn import functional
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
 from aoi_inference import resnet
-from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fit
+from aoi_inference.fitting import OnStep, check_new, checkpoint_for, fingerprint, fit
 from aoi_inference.incremental.adapting import SHARPNESS, SMOOTHING, WITH_GOLDEN
 from aoi_inference.incremental.classifier import Knowledge
 from aoi_inference.incremental.crops import Crop
@@ -99,7 +99,8 @@ def pretrain(
         wanted = torch.as_tensor(np.tile(labels[chosen], 2), device=device)
         return functional.cross_entropy(logits, wanted, label_smoothing=SMOOTHING)
 
-    with checkpoint_for(model, len(taught), steps, seed) as checkpoint:
+    content = fingerprint([labels, *(each.crop.found for each in taught)])
+    with checkpoint_for(model, content, steps, seed) as checkpoint:
         fit(network, loss_at, steps=steps, checkpoint=checkpoint, on_step=on_step)
         blank = Knowledge(network.folded(), revision=f"nothing, for {steps} steps")
         new = learn(blank, named, seed=seed, is_trained=True)

@@ -3,6 +3,7 @@
 import array
 from typing import Any, TypeVar
 
+import numpy as np
 from aoi_interfaces.srv import ComparePairs
 
 from aoi_core.errors import BadInput
@@ -53,8 +54,9 @@ class SiameseNode(CellNode[Config]):
             s.shape != (rows, width, 3) or s.itemsize > 1 for s in (golden, found)
         ):
             raise BadInput("siamese: golden and found must be equal stacks of rgb8 crops")
-        answer = model.compare(*(stack.reshape(-1, height, width, 3) for stack in (golden, found)))
-        reply.log_odds = images.to_message(answer.log_odds.reshape(rows, width))
+        shape = -1, height, width, 3
+        answer = model.compare(golden.reshape(shape), found.reshape(shape), request.rim_px)
+        reply.log_odds = images.to_message(np.vstack(list(answer.log_odds)))
         reply.shares = array.array("f", answer.shares.tobytes())
 
 

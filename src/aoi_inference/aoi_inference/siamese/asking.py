@@ -47,14 +47,14 @@ def compare_where(model: PairModel, golden: Array, found: Array, flagged: Array)
     def fill(boxes: Sequence[Box], size: tuple[int, int], context: int) -> None:
         boxes = [Box(box.x0, box.y0, box.x0 + size[0], box.y0 + size[1]) for box in boxes]
         shape = -1, size[1] + 2 * context, size[0] + 2 * context, 3
-        crops = (
+        golden_crops, found_crops = (
             np.array([_cut(picture, box.grown(context)) for box in boxes], "u1").reshape(shape)
             for picture in (golden, found)
         )
-        for box, log_odds, shares in zip(boxes, *model.compare(*crops), strict=True):
-            inner = box.within(box.grown(context))
-            answer.log_odds[box.slices] = log_odds[inner.slices]
-            answer.shares[_cells(box).slices] = shares[_cells(inner).slices]
+        for box, log_odds, shares in zip(
+            boxes, *model.compare(golden_crops, found_crops, context), strict=True
+        ):
+            answer.log_odds[box.slices], answer.shares[_cells(box).slices] = log_odds, shares
 
     spots = {patch: _spot_in(patch, flagged, Box.of(answer.log_odds)) for patch in patches}
     # Asking even with no spots means that a clean board cannot pass a dead service.

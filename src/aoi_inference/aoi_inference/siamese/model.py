@@ -20,6 +20,11 @@ class Answer(NamedTuple):
     shares: Array
     """Per cell of `CELL_PX`, how likely each class is, should there be a defect."""
 
+    def without_rim(self, rim_px: int) -> "Answer":
+        """Of several crops."""
+        pixels, cells = (slice(rim, -rim or None) for rim in (rim_px, rim_px // CELL_PX))
+        return Answer(self.log_odds[:, pixels, pixels], self.shares[:, cells, cells])
+
 
 class PairModel(Protocol):
     """The Siamese network, in this process or behind its service."""
@@ -28,7 +33,7 @@ class PairModel(Protocol):
     revision: str
     classes: tuple[str, ...]
 
-    def compare(self, golden: Array, found: Array) -> Answer: ...
+    def compare(self, golden: Array, found: Array, rim_px: int = 0) -> Answer: ...
 
 
 class SiameseModel(OnnxModel):
@@ -38,11 +43,13 @@ class SiameseModel(OnnxModel):
             raise BadInput(f"{folder}: its manifest names no classes; train it again")
         self.classes = self.manifest.classes
 
-    def compare(self, golden: Array, found: Array) -> Answer:
-        """Takes N pairs of RGB crops."""
+    def compare(self, golden: Array, found: Array, rim_px: int = 0) -> Answer:
+        """Takes N pairs of RGB crops. Their rim is only context, and is left out of the answer."""
         count, height, width = golden.shape[:3]
         if golden.shape != found.shape or height % CELL_PX or width % CELL_PX:
             raise BadInput(f"golden and found crops need equal sides, multiples of {CELL_PX} px")
+        if rim_px % CELL_PX or 2 * rim_px >= min(height, width):
+            raise BadInput(f"the rim must be a multiple of {CELL_PX} px, and under half a crop")
         answer = blank_answer(golden, len(self.classes))
         step = max(1, _BATCH_PIXELS // (height * width))
         for start in range(0, count, step):
@@ -50,7 +57,7 @@ class SiameseModel(OnnxModel):
             answer.log_odds[batch], answer.shares[batch] = self.run(
                 golden=golden[batch], found=found[batch]
             )
-        return answer
+        return answer.without_rim(rim_px)
 
 
 def blank_answer(crops: Array, classes: int) -> Answer:

@@ -1,6 +1,5 @@
 """Trains the Siamese network, resumably, and exports it as a model folder."""
 
-import hashlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -13,7 +12,15 @@ from torch.nn import functional
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
 from aoi_core.results import UNNAMED
-from aoi_inference.fitting import WEIGHTS, OnStep, check_new, checkpoint_for, fit, write_model
+from aoi_inference.fitting import (
+    WEIGHTS,
+    OnStep,
+    check_new,
+    checkpoint_for,
+    fingerprint,
+    fit,
+    write_model,
+)
 from aoi_inference.siamese import scoring
 from aoi_inference.siamese.asking import compare_whole
 from aoi_inference.siamese.calls import find_calls
@@ -131,12 +138,10 @@ def _split(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
 
 
 def _fingerprint(pairs: Sequence[Pair], start: Path | None) -> str:
-    """Changes with the data, so that a checkpoint of other data is not resumed."""
-    total = hashlib.sha256((start / WEIGHTS).read_bytes() if start else b"")
-    for pair in pairs:
-        total.update(repr([(label.kind, label.box) for label in pair.labels]).encode())
-        total.update(pair.found[::7, ::7].tobytes() + pair.golden[::7, ::7].tobytes())
-    return total.hexdigest()[:12]
+    labels = repr([[(label.kind, label.box) for label in pair.labels] for pair in pairs])
+    weights = (start / WEIGHTS).read_bytes() if start else b""
+    pictures = (picture[::7, ::7] for pair in pairs for picture in (pair.found, pair.golden))
+    return fingerprint([weights, labels.encode(), *pictures])
 
 
 def _take_weights(network: SiameseNetwork, model: Path) -> None:
@@ -153,9 +158,9 @@ class _InTraining:
         self._network, self.classes = network, tuple(classes)
 
     @torch.no_grad()
-    def compare(self, golden: Array, found: Array) -> Answer:
+    def compare(self, golden: Array, found: Array, rim_px: int = 0) -> Answer:
         outputs = self._network(torch.from_numpy(golden), torch.from_numpy(found))
-        return Answer(*(output.numpy() for output in outputs))
+        return Answer(*(output.numpy() for output in outputs)).without_rim(rim_px)
 
 
 def _validate(

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from aoi_core.results import NOT_INSPECTED
 from aoi_line.cfx.envelope import Json, Message, stable_id, timestamp
 
 _UNITS_INSPECTED = "CFX.Production.TestAndInspection.UnitsInspected"
@@ -60,7 +61,7 @@ class InspectedBoard:
             return _RESULTS[self.verdict]
         if self.is_cancelled:
             return "Aborted"
-        return "Skipped" if self.reason.startswith("not inspected") else "Error"
+        return "Skipped" if self.reason.startswith(NOT_INSPECTED) else "Error"
 
     @property
     def identifier(self) -> str:

@@ -12,13 +12,13 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
 from aoi_core.clock import Deadline
 from aoi_core.errors import AoiError, Cancelled, Overdue
-from aoi_core.ros.actions import LockedActionClient, carry_out
+from aoi_core.ros.actions import BOARD_S, RESET_S, LockedActionClient, carry_out
 from aoi_core.ros.calls import Check, Remote, wait_until
 from aoi_core.ros.levels import Level
 from aoi_core.ros.node import CellNode
 from aoi_line.orders import Answer, CellView, Order
 
-BOARD_S, RESET_S, IDLE_S = 3600, 300, 6
+IDLE_S = 6
 _OF_THE_BOARD = (Fault.NONE, Fault.BAD_INPUT, Fault.NOT_INSPECTABLE)
 
 
