@@ -43,9 +43,9 @@ def of_transport(_: Board, small: Board, __: argparse.Namespace) -> None:
 
 def of_workers(_: Board, small: Board, __: argparse.Namespace) -> None:
     shared = workers.sharing(small)
-    one = shared.crops_a_second["1"]
-    for count, rate in shared.crops_a_second.items():
-        print(f"Workers: {count}: {rate:.0f} crops a second, {rate / one:.2f} times one's")
+    for where, rates in shared.crops_a_second.items():
+        for count, rate in rates.items():
+            print(f"Workers {where}: {count}: {rate:.0f} crops a second, {rate / rates['1']:.2f}x")
     print(f"The board has {shared.crops_a_board / small.mpx:.1f} crops a megapixel")
     print(f"Its result is the same when one is killed: {shared.is_unchanged_by_a_kill}")
 

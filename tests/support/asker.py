@@ -31,9 +31,9 @@ from aoi_recipe.store import load_recipe
 POOL = "workers"
 
 
-def start_service(host, folder, *, cell=None, model=None, core=None):
+def start_service(host, folder, *, cell=None, model=None, core=None, network="subnet"):
     """That cell's own, or else a shared worker."""
-    ros = RosSettings(namespace=cell or "aoi", network="subnet", workers=None if cell else POOL)
+    ros = RosSettings(namespace=cell or "aoi", network=network, workers=None if cell else POOL)
     graph = inference_graph(ros, SiameseConfig(model=model, threads=1), folder)
     (own := folder / graph.ros.namespace).mkdir(parents=True)
     [node] = graph.nodes
@@ -44,10 +44,10 @@ def start_service(host, folder, *, cell=None, model=None, core=None):
 
 
 class Asker:
-    def __init__(self, host, folder, cell):
-        start_service(host, folder, cell=cell)
+    def __init__(self, host, folder, cell, network="subnet"):
+        start_service(host, folder, cell=cell, network=network)
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        self._process = host.start(sys.executable, "-m", __spec__.name, cell, **pipes)
+        self._process = host.start(sys.executable, "-m", __spec__.name, cell, network, **pipes)
 
     def order(self, name, *arguments):
         print(json.dumps([name, *arguments], default=str), file=self._process.stdin, flush=True)
@@ -60,8 +60,8 @@ class Asker:
         return self.answer()
 
 
-def main(cell):
-    configure_transport("subnet")
+def main(cell, network):
+    configure_transport(network)
     with spinning_node("cell", cell, None) as node:
         comparers = Comparers(node, POOL)
         assert wait_until(lambda: _is_active(comparers), 120)
@@ -111,4 +111,4 @@ def _is_active(comparers):
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])
