@@ -27,6 +27,9 @@ def lay_legend(golden: Array, spread: Array, found: Array, regions: Array) -> No
     box, colour = whole.intersection(whole.moved(right, down)), np.array(cv2.mean(golden, ink)[:3])
     to, source = box.slices, box.moved(-right, -down).slices
     tones = np.array([cv2.mean(golden, _where(regions, each))[:3] for each in _MASKED])
+    # Beside a dark mask, the regions may not tell a hole.
+    is_bare = cv2.inRange(golden, np.zeros(3), np.full(3, tones[0].max() / 2)) > 0
+    is_bare |= (regions == Region.PAD.value) | (regions == Region.PART.value)
     still, moved = (
         cv2.blur(grey(cv2.absdiff(golden[where], found[to])), (3, 3)) for where in (to, source)
     )
@@ -42,8 +45,7 @@ def lay_legend(golden: Array, spread: Array, found: Array, regions: Array) -> No
     golden[at] = np.where(_is_near(found[at], masked), masked, golden[at])
 
     # Pads and holes cut the print off, so more of it comes out from under them.
-    bare: Array = cv2.max(_where(regions, Region.PAD), _where(regions, Region.PART))
-    bare = cv2.morphologyEx(bare, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    bare = cv2.morphologyEx(is_bare.view(np.uint8), cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
     at = places_of(_grown(bare, _CLEARANCE_PX)[source] & _grown(ink[to], _STROKE_PX) > bare[to])
     # At its edge the ink is mixed with the mask.
     to_ink = colour - tones[0]
