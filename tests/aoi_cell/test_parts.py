@@ -12,6 +12,7 @@ from aoi_cell.pictures import PictureInspector
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box, angle_of
 from aoi_core.images import write_image
+from aoi_inference.siamese.model import SiameseModel
 from aoi_recipe import reference
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.history import with_ignored, with_part_accepted
@@ -19,7 +20,9 @@ from aoi_recipe.parts.pose import half_of
 from aoi_recipe.parts.presence import presence_doubts
 from aoi_recipe.store import load_recipe
 from aoi_recipe.teaching import Lesson, Listener, teach
-from aoi_sim.render import substrate
+from aoi_sim.render import dome, substrate
+from aoi_sim.render.board import Renderer
+from aoi_sim.render.design import write_placement
 from tests.support.command import aoi
 
 
@@ -99,6 +102,24 @@ def test_a_legend_printed_4_px_off_is_no_defect_and_hides_none(
     assert (defect.part, defect.kind) == (bridged, "bridge")
     monkeypatch.setattr(reference, "lay_legend", lambda *_: None)
     assert inspector.inspect("b", image).defects
+
+
+def test_a_shifted_legend_hides_no_bridge_under_white_light(fine_renderer, tmp_path, monkeypatch):
+    metal, greys = dome.metal, np.outer((1, 0.98, 0.92), (200, 190, 175, 160, 140, 120, 90, 60))
+    monkeypatch.setattr(dome, "metal", lambda slopes, _=None: metal(slopes, greys))
+    renderer = Renderer(fine_renderer.design, um_per_px=35)
+    paths = [tmp_path / f"{seed}.bmp" for seed in range(5)]
+    for seed, path in enumerate(paths):
+        write_image(path, renderer.assembled(seed).image)
+    cad = read_cad(CadFiles([write_placement(renderer.design, tmp_path / "pos.csv")], side="top"))
+    inspector = PictureInspector(teach(paths, Lesson(um_per_px=35, cad=cad)), SiameseModel())
+    shifted = substrate._shifted
+    monkeypatch.setattr(substrate, "_shifted", lambda layer, _: shifted(layer, (3, -2)))
+    for seed, part in ((12, "U1"), (12, "U3"), (13, "U1"), (15, "U3")):
+        defects = inspector.inspect(
+            "b", renderer.assembled(seed, at={part: "bridge"}).image
+        ).defects
+        assert (part, "bridge") in [(defect.part, defect.kind) for defect in defects]
 
 
 def test_parts_of_one_package_with_other_prints_do_not_seem_absent(cad_recipe, names):

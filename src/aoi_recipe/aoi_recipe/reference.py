@@ -41,7 +41,8 @@ def compose(view: View, spread: Array, parts: Sequence[KnownPart], recipe: Recip
         return Reference(view, spread, [], [])
     golden, spread = view.golden.copy(), spread.copy()
     if recipe.parts and recipe.regions is not None:
-        lay_legend(golden, spread, view.found, recipe.regions[region.slices])
+        boxes = [known.box.within(region) for known in recipe.parts_in(region)]
+        lay_legend(golden, spread, view.found, recipe.regions[region.slices], boxes)
     poses, varied = list[tuple[KnownPart, Pose]](), list[Box]()
     for known in parts:
         if known.looks and view.judged[known.box.slices_in(region)].any():
