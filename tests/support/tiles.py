@@ -31,7 +31,7 @@ def scan(
     for at in true:
         light = exact_cut(scene, *at, size) * shading * rng.uniform(1 - flicker, 1 + flicker)
         light += rng.standard_normal(light.shape, np.float32) * noise
-        tiles.append(light.round().clip(0, 255).astype(np.uint8).squeeze())
+        tiles.append(light.round().clip(0, 255).astype(np.uint8, order="C").squeeze())
     return tiles, true
 
 

@@ -10,7 +10,7 @@ from aoi_core.geometry import Array, Box
 
 DEGREE, CELLS = 3, 12
 """A field is Legendre coefficients over the region, by axis, y and x."""
-_ITERATIONS, _FOR_A_MEDIAN = 6, 1500
+_ITERATIONS, _FOR_A_MEDIAN = 10, 1500
 _SMOOTHING = cv2.getGaussianKernel(7, 1.0, cv2.CV_32F)
 _ORDERS = np.indices((DEGREE + 1, DEGREE + 1)).sum(axis=0).ravel()
 

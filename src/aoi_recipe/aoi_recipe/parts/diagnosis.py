@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from aoi_core.correlation import likeness
-from aoi_core.geometry import Array, Transform, apply
+from aoi_core.geometry import Array, Transform, apply, rotation
 from aoi_core.images import blurred
 from aoi_core.results import UNNAMED
 from aoi_recipe.part import Part
@@ -46,6 +46,8 @@ def diagnose(
         if turned.misfits[0] < 0.6 * min(pose.misfits) and resemblance(turned)[0] >= _SAME_PART:
             pose = Pose(turned.part_from_body, pose.look, pose.misfits)
             colours, edges = resemblance(pose)
+            if not part.polarised and abs(pose.rotation_deg) > 90:
+                pose = Pose(pose.part_from_body @ rotation(180), pose.look ^ 1, pose.misfits)
     is_shifted = np.abs(pose.offset_px).max() >= known.max_offset_px
     is_rotated = abs(pose.rotation_deg) >= known.max_rotation_deg
     # Off its place, a part's edges lie on other things, and only its colours can tell.
