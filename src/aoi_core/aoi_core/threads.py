@@ -19,6 +19,9 @@ class Pipeline(ThreadPoolExecutor, Generic[Outcome]):
         super().__init__(threads)
         self._begun = deque[Future[Outcome]]()
 
+    def __exit__(self, *_: object) -> None:
+        self.shutdown(cancel_futures=True)
+
     def begin(self, work: Callable[[], Outcome]) -> None:
         self._begun.append(self.submit(work))
 

@@ -9,7 +9,7 @@ import numpy as np
 from aoi_core.clock import Stopwatch
 from aoi_core.geometry import Array, Box
 from aoi_core.images import overlaid
-from aoi_core.threads import in_threads
+from aoi_core.threads import THREADS, in_threads
 from aoi_inference.siamese.model import PairModel
 from aoi_recipe import limits
 from aoi_recipe.evidence import weigh
@@ -20,6 +20,8 @@ from aoi_recipe.reference import compose, region_for
 from aoi_recipe.specks import with_specks_weakened
 from aoi_recipe.variation import Variation
 from aoi_recipe.view import MAX_BLUR_PX, RIM_PX, TILE_PX, View
+
+_TILES_IN_MEMORY = 100
 
 
 def learn_pixels(
@@ -61,7 +63,8 @@ def learn_pixels(
                 with noting:
                     limits.note_peaks(peaks[index], evidence, view)
 
-    for _ in in_threads(learn, board.tiles(TILE_PX)):
+    threads = min(THREADS, _TILES_IN_MEMORY // len(boards))
+    for _ in in_threads(learn, board.tiles(TILE_PX), threads):
         on_step()
     return replace(first, golden=golden, spread=spread, parts=parts.known), peaks
 

@@ -80,7 +80,7 @@ def teach(
         bad_mark=box_from(bad_mark) if bad_mark else None,
         whole_picture=whole_picture,
         serials=serials,
-        model=SiameseModel(model),
+        model=SiameseModel(model, threads=1),
         backbone=backbone,
     )
     paths = images or []

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from sensor_msgs.msg import CameraInfo, Image
 from aoi_camera.basler import BaslerCamera
 from aoi_camera.config import CameraConfig, Exposure
 from aoi_core.clock import Deadline
-from aoi_core.errors import BadInput, DeviceFault
+from aoi_core.errors import BadInput, DeviceFault, Overdue
 from aoi_core.geometry import Array
 from aoi_core.images import LIGHTS
 from aoi_core.ros import images, qos
@@ -25,6 +25,7 @@ from aoi_core.schema import validate
 
 class CameraNode(CellNode[CameraConfig]):
     _camera: BaslerCamera | None = None
+    _sending: Future[None] | None = None
 
     def __init__(self) -> None:
         super().__init__("camera", CameraConfig)
@@ -51,7 +52,7 @@ class CameraNode(CellNode[CameraConfig]):
             threading.Thread(target=self._run_free, daemon=True).start()
 
     def close(self) -> None:
-        self._sender.submit(lambda: None).result()
+        wait(filter(None, [self._sending]), self.config.frame_timeout_s)
         with self._in_use:
             if self._camera:
                 self._camera.close()
@@ -125,14 +126,12 @@ class CameraNode(CellNode[CameraConfig]):
             self._show_virtual(self._camera, exposure)
             tag.stamp = self.get_clock().now().to_msg()
             frame = self._camera.capture(exposure)
-        # The next ring, or the stage, need not wait for this.
-        self._sender.submit(self._send, tag, frame)
-
-    def _send(self, tag: FrameTag, frame: Array) -> None:
-        try:
-            self._publish(tag, frame)
-        except Exception as error:
-            self.report(error)
+        # The next ring, or the stage, need not wait for this one to be sent.
+        before, self._sending = self._sending, self._sender.submit(self._publish, tag, frame)
+        if before and wait([before], self.config.frame_timeout_s).not_done:
+            raise Overdue("camera: the last frame is still not sent; check the PC's load")
+        if before:
+            before.result()
 
     def _publish(self, tag: FrameTag, frame: Array) -> None:
         image, info = images.to_message(frame, tag.stamp), self._info

@@ -62,7 +62,7 @@ def teach_draft(
         progress(phase, 0)
         return lambda: progress(phase, next(steps, total) / max(total, 1))
 
-    model, backbone = SiameseModel(config.siamese.model), config.learning.backbone
+    model, backbone = SiameseModel(config.siamese.model, threads=1), config.learning.backbone
     lesson = Lesson(state.um_per_px, cad=cad, model=model, backbone=backbone, like=like)
     taught = teach(state.good_boards, lesson, Listener(notes.append, counter, may_download=False))
     if like:

@@ -9,6 +9,7 @@ from aoi_interfaces.msg import WorkerState
 from aoi_interfaces.srv import ComparePairs
 from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 
+from aoi_core.errors import AoiError
 from aoi_core.ros import qos
 from aoi_core.ros.calls import POLL_S, Check, Remote
 from aoi_core.threads import in_threads
@@ -42,7 +43,7 @@ class Comparers:
         def ask(request: Request) -> Any:
             def asking(name: str) -> Ask:
                 remote = partial(self._remotes[name], timeout_s=timeout_s, **request)
-                return lambda check: remote(check=check)
+                return lambda check: _checked(remote(check=check), request)
 
             reply = request and self.workers.ask(revision, asking, check)
             if reply:
@@ -51,7 +52,7 @@ class Comparers:
             while not self._own_slots.acquire(timeout=POLL_S):
                 check()
             try:
-                return self.own(timeout_s=timeout_s, check=check, **request)
+                return _checked(self.own(timeout_s=timeout_s, check=check, **request), request)
             finally:
                 self._own_slots.release()
 
@@ -76,5 +77,11 @@ class Comparers:
         if state.service not in self._remotes:
             remote = Remote(self._node, ComparePairs, state.service, owner="worker")
             self._remotes[state.service] = remote
-        if self._remotes[state.service].is_ready():
-            self.workers.heard(state.service, state.model_revision, state.load)
+        revision = state.model_revision if self._remotes[state.service].is_ready() else ""
+        self.workers.heard(state.service, revision, state.load)
+
+
+def _checked(reply: Any, request: Request) -> Any:
+    if request and reply.log_odds.width != request["golden"].width - 2 * request["rim_px"]:
+        raise AoiError("siamese: its answer has another size; install the cell's release there")
+    return reply
