@@ -12,7 +12,7 @@ def main(board: str, namespace: str = "aoi") -> int:
     node = rclpy.create_node("robot_example", namespace=namespace)
     cell = ActionClient(node, InspectBoard, "inspect_board")
     if not cell.wait_for_server(timeout_sec=20):
-        print("no cell is running", file=sys.stderr)
+        print(f"no cell is running in /{namespace}; check ROS_DOMAIN_ID too", file=sys.stderr)
         return 2
     sent = cell.send_goal_async(InspectBoard.Goal(board=board))
     rclpy.spin_until_future_complete(node, sent, timeout_sec=20)

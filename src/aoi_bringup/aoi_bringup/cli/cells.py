@@ -46,7 +46,10 @@ def up(
     with suppress(KeyboardInterrupt), Supervisor(graph) as supervisor:
         with CellClient(graph.ros) as client:
             client.wait_until_active(graph.nodes[0].name, START_S, supervisor.check)
-        output.say(f"Running in /{graph.ros.namespace}. Ctrl-C stops it.")
+        domain = (
+            "" if graph.ros.domain_id is None else f", with ROS_DOMAIN_ID={graph.ros.domain_id}"
+        )
+        output.say(f"Running in /{graph.ros.namespace}{domain}. Ctrl-C stops it.")
         if not inference and isinstance(cell, CellFile) and cell.cell.on_start == "wait":
             output.say("Nothing moves until you run `aoi reset` or `aoi calibrate`.")
         told: list[str] = []
