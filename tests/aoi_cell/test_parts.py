@@ -190,6 +190,8 @@ def test_a_variant_and_a_tolerance_are_revisions_that_can_be_undone(
 
     assert aoi("recipe", "accept", folder, picture, "--part", first.name).status == 0
     assert failing() == {other.name}
+    assert "R0402" in aoi("recipe", "tolerance", folder, "0402", "--offset-mm", 0.01).stderr
+    assert "from 0.006 to 4," in aoi("recipe", "tolerance", folder, "r0402").stderr
     assert aoi("recipe", "tolerance", folder, "r0402", "--offset-mm", 0.01).status == 0
     assert len(failing()) > 5
     changes = aoi("recipe", "diff", folder, "--json").results

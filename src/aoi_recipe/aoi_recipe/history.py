@@ -60,7 +60,9 @@ def with_tolerance(
     """`name` is a part, or else a package."""
     chosen = parts_named([known.part for known in recipe.parts], name)
     if not chosen or not recipe.um_per_px:
-        raise BadInput(f"the recipe has no part or package '{name}'")
+        packages = ", ".join(sorted({known.part.package for known in recipe.parts} - {""}))
+        hint = f"its packages are {packages}" if packages else "see `aoi teach --placement`"
+        raise BadInput(f"the recipe has no part or package '{name}'; {hint}")
     changes = {}
     if offset_mm is not None:
         changes["max_offset_px"] = round(1000 * offset_mm / recipe.um_per_px, 2)
@@ -71,7 +73,11 @@ def with_tolerance(
         or not 0.3 <= changes.get("max_offset_px", 1) <= 200
         or not 0 < changes.get("max_rotation_deg", 1) <= 45
     ):
-        raise BadInput("give --offset-mm, worth 0.3 to 200 px, or --rotation-deg, up to 45")
+        mm_per_px = recipe.um_per_px / 1000
+        raise BadInput(
+            f"give --offset-mm, from {0.3 * mm_per_px:.3g} to {200 * mm_per_px:.3g}, "
+            "or --rotation-deg, up to 45"
+        )
     parts = tuple(replace(k, **changes) if k.part.name in chosen else k for k in recipe.parts)  # type: ignore[arg-type]
     return replace(recipe, parts=parts, change=f"sets the tolerance of {name}")
 

@@ -126,7 +126,7 @@ def _lost(mark: Mark) -> NotInspectable:
     x, y = mark.centre
     return NotInspectable(
         f"no {mark.kind} mark was found near ({x:.0f}, {y:.0f}); "
-        "check that the board is there, that the mark is clean, and the product"
+        "check that the board is there and is the right product, and that the mark is clean"
     )
 
 

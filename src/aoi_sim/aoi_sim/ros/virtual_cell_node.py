@@ -99,6 +99,8 @@ class VirtualCellNode(CellNode[VirtualCellConfig]):
         device, _, kind = name.partition("_")
         if self._line and name in LINE_FAULTS:
             self._line.upset(name, present=present)
+        elif name in LINE_FAULTS:
+            raise BadInput(f"virtual cell: '{name}' needs a conveyor; see `aoi demo --line`")
         elif name not in DEVICE_FAULTS:
             known = ", ".join(DEVICE_FAULTS + (LINE_FAULTS if self._line else ()))
             raise BadInput(f"virtual cell: no fault '{name[:60]}'; there are {known}")
