@@ -35,10 +35,19 @@ def test_names_stay_text_in_every_export(folder, tmp_path):
     assert not any(cell.startswith("=") for row in rows for cell in row.values())
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "0 passed, 3 failed, 1 not inspected" in page and "&lt;b&gt;板 {{ 7*7 }}" in page
+    assert "box {},{},{},{}<".format(*first["defects"][0]["box"]) in " ".join(page.split())
     assert "<b>板" not in page and "<b>camera" not in page
     assert page.count("src=") == page.count('src="data:image/png') == 9
     assert {path.name for path in tmp_path.iterdir()} == {"cell", "r.csv", "r.html", "i"}
     assert len(list(tmp_path.glob("i/*/1_found.png"))) == 3
+
+
+def test_archiving_says_where_the_picture_is(folder):
+    (picture := folder / "b.tif").write_bytes(b"pixels")
+    with closing(Records(folder / "records.sqlite")) as records:
+        add(records, "kept", picture=str(picture))
+    run = aoi("results", folder, "--serial", "kept", "--archive")
+    assert run.status == 0 and f"Archived kept as {folder / 'archive/b.tif'}" in run.stderr
 
 
 def test_a_board_is_looked_up_and_bad_input_changes_nothing(folder, tmp_path):

@@ -67,7 +67,8 @@ def results(
         if archive and archive_folder:
             for board in boards():
                 try:
-                    storage.archive(records, board.scan_id, archive_folder)
+                    kept = storage.archive(records, board.scan_id, archive_folder)
+                    output.say(f"Archived {board.board} as {kept}.")
                 except BadInput as error:
                     output.status = 2
                     output.say(f"{board.board} ({board.scan_id}): {error}")

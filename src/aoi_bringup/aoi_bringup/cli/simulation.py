@@ -97,7 +97,8 @@ def demo(
         from aoi_rqt.window import check_display
 
         check_display()
-    names = [f"board_{number + 1}" for number in range(boards)]
+    # In a line, a board goes by its barcode, which ends in a count.
+    names = [f"board_{n}-{n}" if line else f"board_{n}" for n in range(1, boards + 1)]
     with Output(as_json, boards=names) as output, work_folder(out / "pictures") as pictures:
         source, numbers = DemoBoards(), output.counted("Rendering good boards", range(GOOD_BOARDS))
         good = [source.write_good(number, pictures) for number in numbers]
