@@ -1,3 +1,4 @@
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -89,3 +90,8 @@ def test_the_benchmark_gives_rates_that_agree_with_its_seconds():
     assert (run.status, row["from"]) == (0, "a PNG file")
     assert row["mpx_per_s"] == pytest.approx(2 / row["seconds"], rel=0.1, abs=0.06)
     assert row["cm2_per_s"] == pytest.approx(2.25 * row["mpx_per_s"], abs=0.2)
+
+
+def test_the_version_is_the_projects():
+    project = tomllib.loads(Path(__file__).parents[2].joinpath("pyproject.toml").read_text())
+    assert aoi("--version").stdout == project["project"]["version"] + "\n"

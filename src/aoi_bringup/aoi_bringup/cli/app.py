@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import traceback
+from typing import Annotated
 
 import typer
 
@@ -39,6 +40,27 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import distributions
+
+        # A colcon workspace has a distribution for each package.
+        own = (each for name in ("aoi-cell", "aoi_bringup") for each in distributions(name=name))
+        print(next(own).version)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the release.")
+    ] = False,
+) -> None:
+    pass
+
+
 for command in (
     simulation.demo,
     teaching.teach,

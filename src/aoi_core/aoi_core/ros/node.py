@@ -93,7 +93,10 @@ class CellNode(LifecycleNode, Generic[Config]):
         self.last_fault = fault = fault_from(error)
         if not isinstance(error, AoiError):
             traceback.print_exception(error)
-        self.get_logger().error(fault.reason)
+        if fault.code == Fault.CANCELLED:
+            self.get_logger().info(fault.reason)
+        else:
+            self.get_logger().error(fault.reason)
         return fault
 
     @contextmanager
