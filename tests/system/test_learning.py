@@ -13,7 +13,6 @@ from aoi_core.geometry import Box
 from aoi_core.images import pictures_in, write_image
 from aoi_core.ros.calls import wait_until
 from aoi_inference.backbone import fetch_weights
-from aoi_recipe.regions import Region
 from tests.support.command import aoi
 from tests.support.edits import with_stains
 from tests.support.graph import stored
@@ -35,8 +34,20 @@ def cell(describe, folder):
 
 @pytest.fixture(scope="module")
 def stained(renderer, recipe):
+    """The places are fixed, since the recipe's regions differ a little with OpenCV's version."""
+    plain = np.zeros(recipe.regions.shape, bool)
+    for x, y in (
+        (180, 68),
+        (276, 664),
+        (376, 512),
+        (696, 148),
+        (788, 984),
+        (796, 308),
+        (1192, 664),
+    ):
+        plain[y - 20 : y + 21, x - 20 : x + 21] = True
+
     def board(seed, count):
-        plain = np.isin(recipe.regions, (Region.MASK, Region.TRACE))
         return with_stains(renderer.assembled(seed).image, count, seed=seed, within=plain)
 
     return board
