@@ -84,6 +84,8 @@ class Graph:
     @property
     def environment(self) -> dict[str, str]:
         variables = {**QUIET_THREADS, NETWORK_VARIABLE: self.ros.network}
+        # As `tune_memory` does, but before the libraries' first threads have taken theirs.
+        variables["MALLOC_ARENA_MAX"] = "1"
         variables[IDENTITY_VARIABLE] = self.identity
         if self.database_password:
             variables["PGPASSWORD"] = self.database_password

@@ -16,7 +16,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 def tune_memory() -> None:
     # Or glibc hands each freed picture back, and the next one is paged in anew.
-    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**30)
+    ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**27)
     ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
     # With an arena each, every thread would keep the peak of a whole board.
     ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -54,7 +54,7 @@ class KnownPart:
 
     @cached_property
     def both_ways(self) -> list[Array]:
-        return [picture for look in self.looks for picture in (look, turned_round(look))]
+        return [picture for look in self.looks for picture in (look, look[::-1, ::-1])]
 
     @cached_property
     def _bodies(self) -> Bodies:
