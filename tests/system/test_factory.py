@@ -1,4 +1,4 @@
-"""Two whole cells, a worker and one database, each on a host of its own."""
+"""Two whole cells on hosts of their own, and a third host with a worker and the database."""
 
 import json
 import subprocess

@@ -128,9 +128,9 @@ class CameraNode(CellNode[CameraConfig]):
             frame = self._camera.capture(exposure)
         # The next ring, or the stage, need not wait for this one to be sent.
         before, self._sending = self._sending, self._sender.submit(self._publish, tag, frame)
-        if before and wait([before], self.config.frame_timeout_s).not_done:
-            raise Overdue("camera: the last frame is still not sent; check the PC's load")
         if before:
+            if wait([before], self.config.frame_timeout_s).not_done:
+                raise Overdue("camera: the last frame is still not sent; check the PC's load")
             before.result()
 
     def _publish(self, tag: FrameTag, frame: Array) -> None:

@@ -3,7 +3,6 @@
 import array
 from typing import Any, TypeVar
 
-import numpy as np
 from aoi_interfaces.srv import ComparePairs
 
 from aoi_core.errors import BadInput
@@ -56,7 +55,7 @@ class SiameseNode(CellNode[Config]):
             raise BadInput("siamese: golden and found must be equal stacks of rgb8 crops")
         shape = -1, height, width, 3
         answer = model.compare(golden.reshape(shape), found.reshape(shape), request.rim_px)
-        reply.log_odds = images.to_message(np.vstack(list(answer.log_odds)))
+        reply.log_odds = images.to_message(answer.log_odds.reshape(-1, width - 2 * request.rim_px))
         reply.shares = array.array("f", answer.shares.tobytes())
 
 

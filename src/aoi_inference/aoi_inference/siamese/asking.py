@@ -56,11 +56,12 @@ def compare_where(model: PairModel, golden: Array, found: Array, flagged: Array)
         ):
             answer.log_odds[box.slices], answer.shares[_cells(box).slices] = log_odds, shares
 
-    spots = {patch: _spot_in(patch, flagged, Box.of(answer.log_odds)) for patch in patches}
-    patches = [patch for patch, spot in spots.items() if not spot]
+    smaller = {patch: _spot_in(patch, flagged, Box.of(answer.log_odds)) for patch in patches}
+    spots = [spot for spot in smaller.values() if spot]
+    patches = [patch for patch, spot in smaller.items() if not spot]
     # Asking even with nothing flagged means that a clean board cannot pass a dead service.
-    if any(spots.values()) or not patches:
-        fill(list(filter(None, spots.values())), (SPOT_PX, SPOT_PX), CONTEXT_PX)
+    if spots or not patches:
+        fill(spots, (SPOT_PX, SPOT_PX), CONTEXT_PX)
     if patches:
         fill(patches, (PATCH_PX, PATCH_PX), CONTEXT_PX)
     for block in blocks:

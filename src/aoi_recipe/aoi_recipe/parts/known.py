@@ -54,6 +54,7 @@ class KnownPart:
 
     @cached_property
     def both_ways(self) -> list[Array]:
+        """Views, since `turned_round` would keep a copy of every look."""
         return [picture for look in self.looks for picture in (look, look[::-1, ::-1])]
 
     @cached_property

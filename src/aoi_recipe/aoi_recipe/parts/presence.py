@@ -31,12 +31,9 @@ def presence_doubts(parts: Sequence[KnownPart], board: Array) -> Iterator[str]:
         else:
             pose = find_pose(board, part.board_from_part, peers, reach_px=known.reach_px)
             own = cut(board, part.board_from_part @ pose.part_from_body, half)
-        alike = np.median([likeness(edges_of(own), edges_of(peer)) for peer in peers])
-        # Parts of one package differ in their print.
-        if (
-            part.fitted
-            and max(alike, np.median([_likeness_at_rim(own, p) for p in peers])) < _UNLIKE
-        ):
+        edges, theirs = edges_of(own), [edges_of(peer) for peer in peers]
+        alike = np.median([likeness(edges, each) for each in theirs])
+        if part.fitted and alike < _UNLIKE and _likeness_at_rim(edges, theirs) < _UNLIKE:
             absent.append(part.name)
         elif not part.fitted and alike > _ALIKE:
             present.append(part.name)
@@ -49,8 +46,9 @@ def presence_doubts(parts: Sequence[KnownPart], board: Array) -> Iterator[str]:
             yield f"These parts seem {seems}, and are learned as they are: {listed}"
 
 
-def _likeness_at_rim(one: Array, other: Array) -> float:
-    rim = np.ones(one.shape[:2], bool)
+def _likeness_at_rim(edges: Array, others: Sequence[Array]) -> float:
+    """Parts of one package differ in their print."""
+    rim = np.ones(edges.shape, bool)
     x, y = half_of(rim)
     middle(rim, (round(_TOP * x), round(_TOP * y)))[:] = False
-    return likeness(edges_of(one)[rim], edges_of(other)[rim])
+    return float(np.median([likeness(edges[rim], other[rim]) for other in others]))
