@@ -7,10 +7,10 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, rotation, translation
 from aoi_core.images import blurred, read_image, resampled
+from aoi_inspection.board.outline import find_outline
 from aoi_recipe.cad.files import read_cad
 from aoi_recipe.cad.fit import best_match
 from aoi_recipe.cad.layout import CadLayout, lay_out
-from aoi_recipe.outline import find_outline
 from tests.support.cad import REAL_BOARDS, real_files
 from tests.support.real_data import DATA
 

@@ -12,8 +12,8 @@ from aoi_bringup.ros.running import running_cell
 from aoi_bringup.virtual import virtual_cell_for
 from aoi_core.geometry import Box
 from aoi_core.images import read_image, write_image
-from aoi_recipe.outline import find_outline
-from aoi_recipe.scope import Scope
+from aoi_inspection.board.outline import find_outline
+from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.store import load_recipe
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer
 from aoi_sim.render.layout import random_design
@@ -62,7 +62,7 @@ def photo_tally(
 
 def edited(photo: Path, folder: Path) -> dict[Path, list[Box]]:
     image = read_image(photo)
-    on_board = Scope(find_outline(image)).on_board(Box.of(image))
+    on_board = InspectionMask(find_outline(image)).on_board(Box.of(image))
     picture, boxes = with_defects(image, EDITS, seed=1, within=on_board)
     write_image(folder / f"{photo.stem}_edited.png", picture)
     return {folder / f"{photo.stem}_edited.png": boxes}

@@ -11,17 +11,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from aoi_cell.pictures import PictureInspector
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array, Box, apply, resizing
 from aoi_core.images import blurred, read_image, resampled, write_image
 from aoi_core.results import Result
 from aoi_inference.siamese.model import SiameseModel
+from aoi_inspection.board.marks import locate_board
+from aoi_inspection.board.photometry import fit_light, undo_light
+from aoi_inspection.pictures import PictureInspector
+from aoi_inspection.teaching.teach import TeachOptions, teach
 from aoi_recipe.cad.files import CadFiles, read_cad
-from aoi_recipe.marks import locate_board
-from aoi_recipe.photometry import fit_light, undo_light
 from aoi_recipe.recipe import Recipe
-from aoi_recipe.teaching import Lesson, teach
 from aoi_stitching.alignment import refine
 from aoi_stitching.registration import Registrar
 from benchmarks.cases import SETS, Case
@@ -102,7 +102,7 @@ def add_maps(case: Case, truths, maps, scores, registered: Registered, tally: Ta
 def run_case(case: Case, folder: Path, tallies: dict[str, Tally]):
     """Runs all but PatchCore, lays out its pictures, and returns what scores its answer."""
     cad = read_cad(CadFiles([case.placement])) if case.placement else None
-    lesson = Lesson(cad=cad, whole_picture=len(case.good) == 1)
+    lesson = TeachOptions(cad=cad, whole_picture=len(case.good) == 1)
     recipe = teach(case.good, lesson)
     registered = Registered(recipe)
     pictures, truths = zip(*(registered(t.picture, t.defects) for t in case.tests), strict=True)

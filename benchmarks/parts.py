@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
-from aoi_cell.pictures import PictureInspector
 from aoi_core.geometry import Box, angle_of, rotation
 from aoi_core.images import blurred, write_image
 from aoi_core.results import Result
 from aoi_inference.siamese.model import SiameseModel
+from aoi_inspection.pictures import PictureInspector
+from aoi_inspection.teaching.teach import TeachOptions, teach
 from aoi_recipe.cad.files import CadFiles, read_cad
-from aoi_recipe.teaching import Lesson, teach
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer, Specimen
 from aoi_sim.render.design import write_placement
 from aoi_sim.render.parts import Process
@@ -80,7 +80,7 @@ def run_design(seed: int, boards: int, tally: Tally) -> None:
             # The first lies square, so that the truth is in golden pixels but for the margin.
             write_image(path, shot(renderer.assembled(number).image, rng, 0.3 * (number > 0)))
         write_placement(renderer.design, placement := Path(scratch) / "placement.csv")
-        recipe = teach(good, Lesson(um_per_px=UM_PER_PX, cad=read_cad(CadFiles([placement]))))
+        recipe = teach(good, TeachOptions(um_per_px=UM_PER_PX, cad=read_cad(CadFiles([placement]))))
     inspector = PictureInspector(recipe, SiameseModel())
     drawn = {placement.part: placement.rotation_deg for placement in renderer.design.placements}
     turns = {k.part.name: k.part.angle_deg - drawn[k.part.name] for k in recipe.parts}

@@ -9,9 +9,9 @@ from rosbags.rosbag2 import Reader
 from aoi_bringup.demo import UM_PER_PX, DemoBoards
 from aoi_bringup.ros.running import running_cell
 from aoi_bringup.virtual import virtual_cell_for
+from aoi_inspection.teaching.teach import TeachOptions, teach
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.store import save_recipe
-from aoi_recipe.teaching import Lesson, teach
 from tests.support.command import aoi
 from tests.support.graph import diagnostics
 
@@ -23,7 +23,7 @@ def main() -> None:
         folder, source = Path(scratch), DemoBoards()
         cad = read_cad(CadFiles([source.write_placement(folder)], side="top"))
         good = [source.write_good(number, folder) for number in range(3)]
-        recipe = teach(good, Lesson(um_per_px=UM_PER_PX, marks=source.marks, cad=cad))
+        recipe = teach(good, TeachOptions(um_per_px=UM_PER_PX, marks=source.marks, cad=cad))
         cell = virtual_cell_for(recipe, save_recipe(recipe, folder / "recipe"))
         pictures = [folder / f"{number}.png" for number in range(BOARDS)]
         heights = [source.to_inspect(n).save(path) for n, path in enumerate(pictures)]

@@ -10,8 +10,8 @@ from hypothesis import settings
 
 from aoi_core.images import write_image
 from aoi_inference.siamese.model import SiameseModel
+from aoi_inspection.teaching.teach import TeachOptions, teach
 from aoi_recipe.store import load_recipe, save_recipe
-from aoi_recipe.teaching import Lesson, teach
 from aoi_sim.devices.terminal import Terminal
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.design import write_placement
@@ -92,7 +92,7 @@ def good_files(renderer, tmp_path_factory):
 @pytest.fixture(scope="session")
 def recipe_folder(good_files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recipe")
-    save_recipe(teach(good_files, Lesson(um_per_px=25)), folder)
+    save_recipe(teach(good_files, TeachOptions(um_per_px=25)), folder)
     return folder
 
 

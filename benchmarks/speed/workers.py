@@ -9,9 +9,9 @@ from subprocess import Popen
 
 import numpy as np
 
-from aoi_cell.pictures import PictureInspector
 from aoi_core.images import read_image
 from aoi_inference.siamese.model import SiameseModel
+from aoi_inspection.pictures import PictureInspector
 from aoi_recipe.store import load_recipe
 from benchmarks.speed.boards import Board
 from tests.support.asker import Asker, start_service

@@ -9,6 +9,7 @@
   <exec_depend>aoi_camera</exec_depend>
   <exec_depend>aoi_core</exec_depend>
   <exec_depend>aoi_inference</exec_depend>
+  <exec_depend>aoi_inspection</exec_depend>
   <exec_depend>aoi_interfaces</exec_depend>
   <exec_depend>aoi_line</exec_depend>
   <exec_depend>aoi_recipe</exec_depend>

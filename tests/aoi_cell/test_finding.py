@@ -8,7 +8,7 @@ import pytest
 from aoi_cell.finding import plan_board
 from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import apply, translation
-from aoi_recipe.marks import teach_marks
+from aoi_inspection.board.marks import teach_marks
 from tests.support.bench import Bench
 
 

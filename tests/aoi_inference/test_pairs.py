@@ -4,13 +4,13 @@ import cv2
 import numpy as np
 import pytest
 
-from aoi_cell.comparison import golden_onto
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box, rotation
 from aoi_core.images import write_image
 from aoi_inference.siamese import scoring
 from aoi_inference.siamese.calls import Call
 from aoi_inference.siamese.pairs import Label, PairFolder
+from aoi_inspection.comparison import golden_onto
 from benchmarks.deeppcb import by_compare
 from tests.support import deeppcb
 from tests.support.bench import moved

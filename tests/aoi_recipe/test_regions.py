@@ -2,11 +2,11 @@ import cv2
 import numpy as np
 import pytest
 
-from aoi_cell.pictures import PictureInspector
 from aoi_core.geometry import Box
-from aoi_recipe import limits
+from aoi_inspection.pictures import PictureInspector
+from aoi_inspection.surface import limits
+from aoi_inspection.teaching.teach import recipe_of
 from aoi_recipe.regions import Region, segment
-from aoi_recipe.teaching import recipe_of
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.layout import random_design
 from aoi_sim.render.substrate import draw_artwork

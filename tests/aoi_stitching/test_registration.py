@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Box, apply, rotation, translation
 from aoi_core.images import resampled
-from aoi_recipe.photometry import extra_blur_px
+from aoi_inspection.board.photometry import extra_blur_px
 from aoi_stitching.alignment import refine
 from aoi_stitching.anchors import choose_anchors, fit_anchors
 from aoi_stitching.registration import Registrar

@@ -10,7 +10,6 @@ from aoi_bringup.checkup import file_probes, finding_of
 from aoi_bringup.ros.running import running_graph
 from aoi_bringup.stations import MatterFile, graph_of, read_any_file
 from aoi_cell.inbox import Inbox
-from aoi_cell.pictures import PictureInspector
 from aoi_cell.records.search import Filter, find_boards
 from aoi_cell.records.store import Records
 from aoi_core.errors import BadInput
@@ -27,7 +26,8 @@ from aoi_inference.foreign_matter.tiles import probability_rows
 from aoi_inference.foreign_matter.training import components_of, fit_spectra, train
 from aoi_inference.history import manifest_of, roll_back
 from aoi_inference.runtime import MANIFEST
-from aoi_recipe.history import with_matter
+from aoi_inspection.editing import with_matter
+from aoi_inspection.pictures import PictureInspector
 from aoi_recipe.store import load_recipe, save_recipe
 from aoi_sim.render.cubes import CubeRenderer, write_envi, write_references
 from tests.support.command import aoi

@@ -16,7 +16,6 @@ import numpy as np
 
 from aoi_bringup.cell_file import RosSettings
 from aoi_bringup.graph import inference_graph
-from aoi_cell.pictures import PictureInspector
 from aoi_cell.ros.comparing import Comparers
 from aoi_cell.ros.remote_model import RemoteModel
 from aoi_core.errors import AoiError
@@ -26,6 +25,7 @@ from aoi_core.ros.session import spinning_node
 from aoi_core.transport import configure_transport
 from aoi_inference.config import SiameseConfig
 from aoi_inference.siamese.asking import CONTEXT_PX
+from aoi_inspection.pictures import PictureInspector
 from aoi_recipe.store import load_recipe
 
 POOL = "workers"

@@ -9,10 +9,10 @@ from aoi_bringup.graph import virtual_machine
 from aoi_bringup.virtual import virtual_cell_for
 from aoi_camera.calibration.procedure import calibrate
 from aoi_cell.finding import plan_board
-from aoi_cell.inspection import Inspection
 from aoi_core.calibration import Corrector
 from aoi_core.geometry import Box
 from aoi_core.images import LIGHTS
+from aoi_inspection.inspection import Inspection
 from aoi_sim.devices.grbl import Move
 from aoi_sim.world import World
 from aoi_stage.planning import commands_mm

@@ -24,8 +24,8 @@ from aoi_core.ros import qos
 from aoi_core.ros.health import Reports
 from aoi_core.ros.levels import Level
 from aoi_core.schema import validate, write_yaml
+from aoi_inspection.teaching.teach import TeachOptions, teach
 from aoi_recipe.store import save_recipe
-from aoi_recipe.teaching import Lesson, teach
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.layout import random_design
 
@@ -42,7 +42,7 @@ def small_line(folder, *, seed=0, count=None, **sections):
     for number, path in enumerate(good):
         renderer.assembled(number).save(path)
         renderer.assembled(10 + number, ["missing", "foreign_object"]).save(bad[number])
-    recipe = teach(good, Lesson(um_per_px=25))
+    recipe = teach(good, TeachOptions(um_per_px=25))
     cell = virtual_cell_for(
         recipe, save_recipe(recipe, folder / "recipe").parent, frame_px=(576, 480)
     )

@@ -7,8 +7,8 @@ from aoi_bringup.virtual import virtual_cell_for
 from aoi_core.geometry import Box
 from aoi_core.images import write_image
 from aoi_core.schema import write_yaml
+from aoi_inspection.teaching.teach import TeachOptions, teach
 from aoi_recipe.store import load_recipe, save_recipe
-from aoi_recipe.teaching import Lesson, teach
 from tests.support.command import aoi
 from tests.support.graph import stored
 from tests.support.scenes import painted, panel_of_four
@@ -52,7 +52,7 @@ def test_parts_are_measured_reported_and_stored(client, folder, lay):
 
 def test_sub_boards_are_skipped_on_request_and_by_their_bad_marks(client, tmp_path):
     write_image(path := tmp_path / "panel.png", panel_of_four())
-    lesson = Lesson(sub_board=Box(20, 20, 340, 260), bad_mark=Box(40, 40, 70, 70))
+    lesson = TeachOptions(sub_board=Box(20, 20, 340, 260), bad_mark=Box(40, 40, 70, 70))
     recipe = str(save_recipe(teach([path], lesson), tmp_path / "recipe"))
     write_image(path, painted(panel_of_four(), Box(378, 38, 412, 72), (0, 0, 0)))
     client.load_board(path)

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
-from aoi_cell.pictures import PictureInspector
 from aoi_core.images import read_image
 from aoi_inference.siamese.model import SHIPPED
+from aoi_inspection.pictures import PictureInspector
 from tests.support.asker import Asker, start_service
 from tests.support.hosts import Network, can_make_hosts
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from aoi_core.images import write_image
 from aoi_core.results import Result
-from aoi_recipe.marks import MarkHint
+from aoi_inspection.board.marks import MarkHint
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer, Specimen, TrueDefect
 from aoi_sim.render.design import write_placement
 from aoi_sim.render.layout import random_design

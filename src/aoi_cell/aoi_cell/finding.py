@@ -10,7 +10,7 @@ from aoi_core.calibration import Calibration
 from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box, Transform
 from aoi_core.scan import Window
-from aoi_recipe.marks import displacement, surroundings
+from aoi_inspection.board.marks import displacement, surroundings
 from aoi_recipe.panel import is_marked_bad
 from aoi_recipe.recipe import Recipe
 from aoi_stage.planning import nominal_pose, plan_scan, pose_of, window_on

@@ -10,9 +10,9 @@ from aoi_core.geometry import Array, Box, Transform
 from aoi_core.images import MAX_PIXELS, MAX_SIDE_PX, MIN_SIDE_PX, resampled
 from aoi_core.revisions import new_file
 from aoi_core.scan import Window
-from aoi_recipe.outline import find_outline
+from aoi_inspection.board.outline import find_outline
+from aoi_inspection.board.window import align_window
 from aoi_recipe.recipe import Recipe
-from aoi_recipe.view import take_view
 
 MARGIN_MM = 3.0
 """A board never lies quite at its origin."""
@@ -41,7 +41,7 @@ def add_window(
     """Each place comes from the window that will judge it, so tall parts lean as they will then."""
     core = window.core
     if recipe.scope().judged(core).any():
-        view = take_view(
+        view = align_window(
             image,
             window.image_from_board,
             core,

@@ -12,10 +12,10 @@ from aoi_inference.few_shot.taught import TaughtClasses
 from aoi_inference.foreign_matter.model import MatterFiles
 from aoi_recipe import screen
 from aoi_recipe.appearance.model import Appearance
+from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.panel import SubBoard
 from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.regions import Region
-from aoi_recipe.scope import Scope
 from aoi_stitching.alignment import Guide
 from aoi_stitching.marks.mark import Mark
 
@@ -40,7 +40,7 @@ class Recipe:
     outline: Array
     """A convex polygon round the board. All of it must be seen; what is outside is background."""
     framed: Array | None = None
-    """See `Scope.framed`."""
+    """See `InspectionMask.framed`."""
     anchors: tuple[Box, ...] = ()
     marks: tuple[Mark, ...] = ()
     """With these, a board is found by them and not by the anchors."""
@@ -79,7 +79,7 @@ class Recipe:
         overlap = (x0 < box.x1) & (box.x0 < x1) & (y0 < box.y1) & (box.y0 < y1)
         return [self.parts[number] for number in np.flatnonzero(overlap)]
 
-    def guide(self, region: Box, scope: Scope, *, by_copper: bool = False) -> Guide:
+    def guide(self, region: Box, scope: InspectionMask, *, by_copper: bool = False) -> Guide:
         """Background may change freely, so only the board is aligned by."""
         near, by_copper = region.grown(4), by_copper and bool(self.parts)
         key = region, by_copper, tuple(filter(near.overlaps, scope.ignored))
@@ -108,7 +108,7 @@ class Recipe:
             cv2.fillConvexPoly(moving, (part.corners(part.courtyard) - region[:2]).astype("i4"), 1)
         return cv2.dilate(moving, np.ones((23, 23), np.uint8)) == 0
 
-    def scope(self, skipped: Collection[int] = ()) -> Scope:
+    def scope(self, skipped: Collection[int] = ()) -> InspectionMask:
         """Sub-boards are numbered from 1."""
         gone = (self.sub_boards[number - 1].box for number in skipped)
-        return Scope(self.outline, (*self.ignored, *self.serials, *gone), self.framed)
+        return InspectionMask(self.outline, (*self.ignored, *self.serials, *gone), self.framed)

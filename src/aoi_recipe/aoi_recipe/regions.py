@@ -11,7 +11,7 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box
 from aoi_core.images import shrunk
-from aoi_recipe.scope import Scope
+from aoi_recipe.inspection_mask import InspectionMask
 
 LEVELS = 5
 _SAMPLES = 40_000
@@ -29,12 +29,12 @@ class Region(IntEnum):
     PART = 5
 
 
-def segment(golden: Array, scope: Scope) -> Array:
+def segment(golden: Array, scope: InspectionMask) -> Array:
     """A `Region` per pixel."""
     board, regions = Box.of(golden), np.zeros(golden.shape[:2], np.uint8)
     step = max(1, round(np.sqrt(board.area / _SAMPLES)))
     sample = golden[::step, ::step]
-    sample = sample[Scope(scope.outline // step).on_board(Box.of(sample))]
+    sample = sample[InspectionMask(scope.outline // step).on_board(Box.of(sample))]
     levels = np.stack([_kmeans_levels(sample[:, channel]) for channel in range(3)], axis=-1)
     meaning = _meanings(sample, _codes(sample[None], levels)[0])
     stroke_px = _stroke_px(golden, scope, levels, meaning)
@@ -42,7 +42,7 @@ def segment(golden: Array, scope: Scope) -> Array:
         region = core.grown(32).intersection(board)
         labels = _grown(golden[region.slices], meaning[_codes(golden[region.slices], levels)])
         _tell_pads_from_legend(labels, stroke_px)
-        labels[~Scope(scope.outline).on_board(region)] = Region.BACKGROUND
+        labels[~InspectionMask(scope.outline).on_board(region)] = Region.BACKGROUND
         regions[core.slices] = labels[core.within(region).slices]
     return regions
 
@@ -95,7 +95,7 @@ def _grown(picture: Array, labels: Array) -> Array:
     return np.where(grown > 0, grown, np.where(labels > 0, labels, cv2.dilate(grown, square)))
 
 
-def _stroke_px(golden: Array, scope: Scope, levels: Array, meaning: Array) -> float:
+def _stroke_px(golden: Array, scope: InspectionMask, levels: Array, meaning: Array) -> float:
     """The width of the legend's lines, from the middle of the board."""
     extent = Box.around(scope.outline).intersection(Box.of(golden))
     middle = Box.around([extent.centre]).grown(900).intersection(extent)

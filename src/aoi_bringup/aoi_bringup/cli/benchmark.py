@@ -26,18 +26,18 @@ def benchmark(
     """Measure how fast this PC inspects a rendered board: from a file, and in a whole cell."""
     from aoi_bringup.ros.running import running_cell
     from aoi_bringup.speed import timed_cell, write_boards
-    from aoi_cell.naming import LocalNamer, named
-    from aoi_cell.pictures import PictureInspector
     from aoi_core.images import read_image
     from aoi_inference.siamese.model import SiameseModel
+    from aoi_inspection.naming import LocalNamer, named
+    from aoi_inspection.pictures import PictureInspector
+    from aoi_inspection.teaching.teach import Listener, TeachOptions, teach
     from aoi_recipe.cad.files import CadFiles, read_cad
     from aoi_recipe.store import save_recipe
-    from aoi_recipe.teaching import Lesson, Listener, teach
 
     with Output(as_json) as output, work_folder(None) as folder:
         output.progress("Rendering boards")
         good, placement, board, _ = write_boards(folder, megapixels, UM_PER_PX, TAUGHT_BOARDS)
-        lesson = Lesson(um_per_px=UM_PER_PX, cad=read_cad(CadFiles([placement], side="top")))
+        lesson = TeachOptions(um_per_px=UM_PER_PX, cad=read_cad(CadFiles([placement], side="top")))
         recipe = teach(good, lesson, Listener(counter=output.counter))
         mpx, namer = recipe.board.area / 1e6, LocalNamer()
         inspector = PictureInspector(recipe, model := SiameseModel(threads=1))

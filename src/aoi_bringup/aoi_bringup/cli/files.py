@@ -27,11 +27,11 @@ def inspect(
     as_json: JsonOption = False,
 ) -> None:
     """Inspect pictures against a recipe."""
-    from aoi_cell.naming import LocalNamer, named
-    from aoi_cell.pictures import PictureInspector
     from aoi_core.images import read_image
     from aoi_core.results import Result
     from aoi_inference.siamese.model import SiameseModel
+    from aoi_inspection.naming import LocalNamer, named
+    from aoi_inspection.pictures import PictureInspector
     from aoi_recipe.store import load_recipe
 
     with Output(as_json, boards=map(board_name, images)) as output, ThreadPoolExecutor(1) as reader:
@@ -60,12 +60,12 @@ def compare(
     as_json: JsonOption = False,
 ) -> None:
     """Compare pairs of pictures, with no recipe."""
-    from aoi_cell.comparison import compare_pair
-    from aoi_cell.naming import LocalNamer, named
     from aoi_core.images import read_image
     from aoi_core.results import Result
     from aoi_inference.siamese.model import SiameseModel
-    from aoi_recipe.teaching import recipe_of
+    from aoi_inspection.comparison import compare_pair
+    from aoi_inspection.naming import LocalNamer, named
+    from aoi_inspection.teaching.teach import recipe_of
 
     if len(images) % 2:
         raise BadInput(f"{images[-1]} has no partner; give pairs of GOLDEN TEST")

@@ -32,12 +32,12 @@ def foreign_matter(
     as_json: JsonOption = False,
 ) -> None:
     """Inspect cubes for foreign matter."""
-    from aoi_cell.matter import result_of
     from aoi_core.images import write_image
     from aoi_core.results import Result
     from aoi_inference.foreign_matter.cubes import open_cube
     from aoi_inference.foreign_matter.model import MatterModel
     from aoi_inference.foreign_matter.picture import sheet
+    from aoi_inspection.matter import result_of
 
     with Output(as_json, boards=map(board_name, cubes)) as output:
         network, stems = MatterModel(model), Counter[str]()

@@ -80,9 +80,9 @@ def train_siamese(
     as_json: JsonOption = False,
 ) -> None:
     """Train the Siamese network. If it is stopped, the same command resumes."""
-    from aoi_cell.comparison import golden_onto
     from aoi_inference.siamese.model import SHIPPED
     from aoi_inference.siamese.pairs import PairFolder
+    from aoi_inspection.comparison import golden_onto
 
     if start and afresh:
         raise BadInput("give --start or --afresh, not both")
@@ -105,10 +105,10 @@ def evaluate_siamese(
     as_json: JsonOption = False,
 ) -> None:
     """Score the Siamese network on pairs that it was not trained on."""
-    from aoi_cell.comparison import golden_onto
     from aoi_inference.siamese.evaluation import evaluate, write_page
     from aoi_inference.siamese.model import SiameseModel
     from aoi_inference.siamese.pairs import PairFolder
+    from aoi_inspection.comparison import golden_onto
 
     if out.suffix.lower() not in (".html", ".htm") or not out.parent.is_dir():
         raise BadInput(f"--out {out}: name an .html file in a folder that exists")

@@ -46,7 +46,7 @@ def diff(
     as_json: JsonOption = False,
 ) -> None:
     """Show what differs between two revisions; by default, the last two."""
-    from aoi_recipe.history import differences
+    from aoi_inspection.editing import differences
     from aoi_recipe.store import load_recipe
 
     pair = numbered(recipe, old, default=-2), numbered(recipe, new, default=-1)
@@ -94,7 +94,7 @@ def forget(
     as_json: JsonOption = False,
 ) -> None:
     """Stop looking for a class that was taught from masks."""
-    from aoi_recipe.history import without_class
+    from aoi_inspection.editing import without_class
     from aoi_recipe.store import load_recipe
 
     _save(without_class(load_recipe(recipe), name), recipe, as_json)
@@ -108,7 +108,7 @@ def foreign_matter(
     as_json: JsonOption = False,
 ) -> None:
     """Also look for foreign matter in each window, by its three lights."""
-    from aoi_recipe.history import with_matter
+    from aoi_inspection.editing import with_matter
     from aoi_recipe.store import load_recipe
 
     if undo == bool(model):
@@ -124,7 +124,7 @@ def ignore(
     as_json: JsonOption = False,
 ) -> None:
     """Stop inspecting a region."""
-    from aoi_recipe.history import with_ignored
+    from aoi_inspection.editing import with_ignored
     from aoi_recipe.store import load_recipe
 
     _save(with_ignored(load_recipe(recipe), box_from(box), again=undo), recipe, as_json)
@@ -142,7 +142,7 @@ def accept(
 ) -> None:
     """Accept another look of a part or a place, besides the taught one."""
     from aoi_core.images import read_image
-    from aoi_recipe.history import with_part_accepted, with_place_accepted
+    from aoi_inspection.editing import with_part_accepted, with_place_accepted
     from aoi_recipe.store import load_recipe
 
     if bool(part) == bool(box):
@@ -167,7 +167,7 @@ def tolerance(
     as_json: JsonOption = False,
 ) -> None:
     """Set how far a part may lie from its place."""
-    from aoi_recipe.history import with_tolerance
+    from aoi_inspection.editing import with_tolerance
     from aoi_recipe.store import load_recipe
 
     changed = with_tolerance(

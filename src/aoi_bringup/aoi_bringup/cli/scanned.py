@@ -9,8 +9,8 @@ from aoi_bringup.cell_file import read_cell_file
 from aoi_bringup.cli.output import Output
 from aoi_bringup.ros.running import cell_started_from
 from aoi_core.errors import BadInput
+from aoi_inspection.teaching.teach import teach_finding
 from aoi_recipe.store import save_recipe
-from aoi_recipe.teaching import teach_finding
 
 
 def scan_good_boards(

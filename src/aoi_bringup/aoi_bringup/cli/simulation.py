@@ -40,8 +40,8 @@ def simulate(
     from aoi_core.geometry import Box, rotation
     from aoi_core.images import is_grey, read_image
     from aoi_core.results import Result
+    from aoi_inspection.board.window import check_whole
     from aoi_recipe.store import current_revision, load_recipe
-    from aoi_recipe.view import check_whole
     from aoi_stitching.registration import Registrar, is_backwards
 
     with Output(as_json, boards=map(board_name, images)) as output, work_folder(out) as folder:
@@ -89,9 +89,9 @@ def demo(
     """Teach a rendered board, inspect more of them in the virtual cell, and write a report."""
     from aoi_bringup.cli.virtual_run import VirtualRun
     from aoi_bringup.demo import GOOD_BOARDS, UM_PER_PX, DemoBoards, tally
+    from aoi_inspection.teaching.teach import Listener, TeachOptions, teach
     from aoi_recipe.cad.files import CadFiles, read_cad
     from aoi_recipe.store import save_recipe
-    from aoi_recipe.teaching import Lesson, Listener, teach
 
     if station:
         from aoi_rqt.window import check_display
@@ -103,7 +103,7 @@ def demo(
         source, numbers = DemoBoards(), output.counted("Rendering good boards", range(GOOD_BOARDS))
         good = [source.write_good(number, pictures) for number in numbers]
         cad = read_cad(CadFiles([source.write_placement(out)], side="top"))
-        lesson = Lesson(um_per_px=UM_PER_PX, marks=source.marks, cad=cad)
+        lesson = TeachOptions(um_per_px=UM_PER_PX, marks=source.marks, cad=cad)
         recipe = teach(good, lesson, Listener(counter=output.counter))
         save_recipe(recipe, out / "recipe")
         output.say(f"Taught {out / 'recipe'} from {len(good)} rendered boards.")

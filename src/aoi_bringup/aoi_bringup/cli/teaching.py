@@ -13,8 +13,8 @@ from aoi_bringup.cli.output import JsonOption, Output
 from aoi_core.errors import BadInput
 
 if TYPE_CHECKING:
+    from aoi_inspection.board.marks import MarkHint
     from aoi_recipe.cad.files import Cad
-    from aoi_recipe.marks import MarkHint
     from aoi_recipe.recipe import Recipe
 
 _CAD, _CELL, _PANEL = "CAD data", "Scanning the boards with a running cell", "Panels"
@@ -61,7 +61,7 @@ def teach(
     """Make a recipe, or its next revision, from good boards."""
     from aoi_core.revisions import newest_revision
     from aoi_inference.siamese.model import SiameseModel
-    from aoi_recipe import teaching
+    from aoi_inspection.teaching import teach as teaching
     from aoi_recipe.store import check_writable, read_manifest, save_recipe
 
     check_writable(recipe)
@@ -71,7 +71,7 @@ def teach(
         raise BadInput(
             "a scan sets the pixels and the scale; teach again from the pictures it keeps"
         )
-    lesson = teaching.Lesson(
+    lesson = teaching.TeachOptions(
         um_per_px=um_per_px,
         marks=[_mark_hint(text) for text in mark or ()],
         cad=_cad(placement or [], bom, gerber or [], side),
@@ -86,7 +86,7 @@ def teach(
     paths = images or []
     to_lay = 5 if boards is None else boards
     count = to_lay if cell and not paths else len(paths)
-    teaching.check_lesson(lesson, count)
+    teaching.check_options(lesson, count)
     with Output(as_json) as output:
         if cell and size_mm:
             from aoi_bringup.cli.scanned import scan_good_boards

@@ -26,12 +26,12 @@ from aoi_core.geometry import Box, Transform, apply, translation
 from aoi_core.images import write_image
 from aoi_core.revisions import all_revisions
 from aoi_inference.siamese.model import SiameseModel
-from aoi_recipe import history
+from aoi_inspection import editing
+from aoi_inspection.teaching.teach import Listener, TeachOptions, teach, teach_finding
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.few_shot import SURROUNDINGS_PX, MaskLesson, add_class
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.store import load_recipe, save_recipe
-from aoi_recipe.teaching import Lesson, Listener, teach, teach_finding
 
 AROUND_PX = 500
 """Of a stored picture, round a variant, to register it by."""
@@ -63,7 +63,7 @@ def teach_draft(
         return lambda: progress(phase, next(steps, total) / max(total, 1))
 
     model, backbone = SiameseModel(config.siamese.model, threads=1), config.learning.backbone
-    lesson = Lesson(state.um_per_px, cad=cad, model=model, backbone=backbone, like=like)
+    lesson = TeachOptions(state.um_per_px, cad=cad, model=model, backbone=backbone, like=like)
     taught = teach(state.good_boards, lesson, Listener(notes.append, counter, may_download=False))
     if like:
         taught = _with_tolerances_of(like, taught)
@@ -93,10 +93,10 @@ def build(config: DeskNodeConfig, draft: Draft, records: Records, progress: Prog
         progress("Making the changes", number / len(state.edits))
         match edit:
             case Ignore():
-                recipe = history.with_ignored(recipe, edit.box, again=edit.again)
+                recipe = editing.with_ignored(recipe, edit.box, again=edit.again)
             case Tolerance():
                 limits = edit.model_dump(include={"offset_mm", "rotation_deg"})
-                recipe = history.with_tolerance(recipe, edit.name, **limits)
+                recipe = editing.with_tolerance(recipe, edit.name, **limits)
             case Accept():
                 recipe = _with_accepted(recipe, draft, records, edit.call)
     shutil.rmtree(draft.tried, ignore_errors=True)
@@ -141,9 +141,9 @@ def _with_accepted(recipe: Recipe, draft: Draft, records: Records, number: int) 
     if part and call.kind in ("shifted", "rotated"):
         raise BadInput(f"{call.part} only lies off its place; widen its tolerance instead")
     if part and call.kind in ("marking", "wrong_part"):
-        return history.with_part_accepted(recipe, image, part.part.name, image_from_board)
+        return editing.with_part_accepted(recipe, image, part.part.name, image_from_board)
     box = Box.around(apply(np.linalg.inv(move), call.box.corners))
-    return history.with_place_accepted(recipe, image, box, image_from_board)
+    return editing.with_place_accepted(recipe, image, box, image_from_board)
 
 
 def write_support(

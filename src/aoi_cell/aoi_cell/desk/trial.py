@@ -15,7 +15,6 @@ import tifffile
 from aoi_cell.desk.building import build, stored_from
 from aoi_cell.desk.config import DeskNodeConfig
 from aoi_cell.desk.draft import Draft
-from aoi_cell.pictures import PictureInspector
 from aoi_cell.records.pictures import has_picture, picture_file
 from aoi_cell.records.review import calls_of
 from aoi_cell.records.search import Filter, find_boards
@@ -27,6 +26,7 @@ from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array, Box, apply
 from aoi_core.results import UNNAMED, Defect, Result
 from aoi_inference.siamese.model import SiameseModel
+from aoi_inspection.pictures import PictureInspector
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.store import load_recipe
 

@@ -20,10 +20,10 @@ from aoi_core.files import as_file_name
 from aoi_core.geometry import Box
 from aoi_core.results import check_class_name
 from aoi_core.revisions import all_revisions, newest_revision
+from aoi_inspection.editing import parts_named
+from aoi_inspection.teaching.teach import MAX_BOARDS
 from aoi_recipe import store
-from aoi_recipe.history import parts_named
 from aoi_recipe.parts.known import KnownPart
-from aoi_recipe.teaching import MAX_BOARDS
 
 Photograph = Callable[[str, Sequence[float]], tuple[Path, float]]
 """Takes a recipe's folder, or else a size in mm. Gives the picture and its µm a pixel."""

@@ -8,7 +8,6 @@ from aoi_interfaces.msg import ScanPlan
 from aoi_cell.config import CellConfig
 from aoi_cell.finding import Shoot, marked_bad, plan_board
 from aoi_cell.identity import unit_serials
-from aoi_cell.inspection import check_skipped
 from aoi_cell.photographs import add_window, area_to_scan, first_picture
 from aoi_cell.records.store import Provenance
 from aoi_cell.ros.judge import Judge
@@ -20,6 +19,7 @@ from aoi_core.results import Result
 from aoi_core.ros.calls import Check
 from aoi_core.ros.messages import raise_fault, window_from
 from aoi_core.scan import Progress
+from aoi_inspection.inspection import check_skipped
 from aoi_recipe.store import current_revision
 from aoi_stage.planning import nominal_pose, plan_scan, pose_of
 

@@ -7,7 +7,6 @@ from typing import Any
 from aoi_interfaces.srv import FindMatter
 from sensor_msgs.msg import CompressedImage
 
-from aoi_cell.matter import crops_of, result_of
 from aoi_cell.records.pictures import OVERVIEW_PX
 from aoi_core.images import encode_image, shrunk
 from aoi_core.ros.messages import crop_message, defect_message
@@ -17,6 +16,7 @@ from aoi_inference.foreign_matter.cubes import open_cube
 from aoi_inference.foreign_matter.model import MatterModel
 from aoi_inference.foreign_matter.picture import false_colour
 from aoi_inference.runtime import Newest
+from aoi_inspection.matter import crops_of, result_of
 
 
 class ForeignMatterNode(CellNode[ModelConfig]):

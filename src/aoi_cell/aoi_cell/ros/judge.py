@@ -10,8 +10,6 @@ from aoi_interfaces.msg import BoardResult, Fault, ScanPlan
 from aoi_interfaces.srv import Classify, JudgeNovelty, Segment
 
 from aoi_cell.config import JudgingConfig
-from aoi_cell.inspection import Inspection, Sight
-from aoi_cell.naming import named
 from aoi_cell.records.pictures import Overview, overview_of
 from aoi_cell.records.store import Provenance
 from aoi_cell.ros.comparing import Comparers
@@ -30,6 +28,8 @@ from aoi_core.ros.messages import (
 )
 from aoi_core.scan import Progress, Window
 from aoi_core.threads import THREADS, Pipeline
+from aoi_inspection.inspection import Inspection, WindowResult
+from aoi_inspection.naming import named
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.store import current_revision, load_recipe, revision_id
 
@@ -105,7 +105,7 @@ class Judge:
         )
         overview = Overview(attempt.recipe.board) if picture_follows else None
 
-        def look(index: int, image: Array) -> tuple[int, Sight | Box]:
+        def look(index: int, image: Array) -> tuple[int, WindowResult | Box]:
             image_from_board, core = windows[index].image_from_board, windows[index].core
             if overview:
                 overview.add(image, image_from_board, core)
@@ -114,7 +114,7 @@ class Judge:
         def take(leaving: int) -> None:
             for index, sight in pipeline.outcomes(leaving=leaving):
                 inspection.take(sight)
-                seen = sight.view if isinstance(sight, Sight) else windows[index]
+                seen = sight.view if isinstance(sight, WindowResult) else windows[index]
                 placed[index] = seen.image_from_board
                 progress("scanning", len(placed), len(windows))
 
@@ -123,7 +123,10 @@ class Judge:
             take(leaving=WINDOWS_AT_ONCE - 1)
 
         progress("scanning", 0, len(windows))
-        with watch.step("scan"), Pipeline[tuple[int, Sight | Box]](WINDOWS_AT_ONCE) as pipeline:
+        with (
+            watch.step("scan"),
+            Pipeline[tuple[int, WindowResult | Box]](WINDOWS_AT_ONCE) as pipeline,
+        ):
             watch.seconds |= scan(judge)
             take(leaving=0)
         progress("stitching", len(windows), len(windows))

@@ -1,0 +1,1 @@
+"""Teaching, the detectors and the verdict."""

@@ -1,0 +1,1 @@
+"""Judges objects of which no two match in detail, by pretrained features."""

@@ -1,0 +1,1 @@
+"""The part detector: each part is found where it lies, and then tested."""

@@ -1,0 +1,1 @@
+"""The surface detector: the Siamese network, and the safety net beside it."""

@@ -1,0 +1,1 @@
+"""Makes a recipe from pictures of good boards, and proves it."""
