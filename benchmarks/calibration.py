@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from aoi_inspection.teaching.teach import recipe_of
+from aoi_inspection.teaching.first_picture import recipe_of
 from tests.support.bench import Bench
 from tests.support.scenes import speckle
 

@@ -9,7 +9,7 @@ import numpy as np
 from aoi_core.geometry import Array, Box
 from aoi_core.images import read_image, write_image
 from aoi_inspection.comparison import shared_part
-from aoi_inspection.teaching.teach import recipe_of
+from aoi_inspection.teaching.first_picture import recipe_of
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer
 from aoi_sim.render.design import write_placement
 from aoi_sim.render.parts import Process

@@ -19,7 +19,8 @@ from aoi_inference.siamese.model import SiameseModel
 from aoi_inspection.board.marks import locate_board
 from aoi_inspection.board.photometry import fit_light, undo_light
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.teach import TeachOptions, teach
+from aoi_inspection.teaching.options import TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.recipe import Recipe
 from aoi_stitching.alignment import refine

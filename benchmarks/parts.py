@@ -14,7 +14,8 @@ from aoi_core.images import blurred, write_image
 from aoi_core.results import Result
 from aoi_inference.siamese.model import SiameseModel
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.teach import TeachOptions, teach
+from aoi_inspection.teaching.options import TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, Renderer, Specimen
 from aoi_sim.render.design import write_placement

@@ -9,7 +9,8 @@ from rosbags.rosbag2 import Reader
 from aoi_bringup.demo import UM_PER_PX, DemoBoards
 from aoi_bringup.ros.running import running_cell
 from aoi_bringup.virtual import virtual_cell_for
-from aoi_inspection.teaching.teach import TeachOptions, teach
+from aoi_inspection.teaching.options import TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.store import save_recipe
 from tests.support.command import aoi

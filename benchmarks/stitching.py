@@ -19,7 +19,7 @@ import numpy as np
 from aoi_core.geometry import Array, Box
 from aoi_core.images import read_image, write_image
 from aoi_core.threads import THREADS
-from aoi_inspection.teaching.teach import recipe_of
+from aoi_inspection.teaching.first_picture import recipe_of
 from aoi_stage.planning import nominal_pose, plan_scan
 from aoi_stitching.grid_files import REACH, find_grid, stitch_grid
 from aoi_stitching.stitcher import Stitcher

@@ -10,7 +10,8 @@ from hypothesis import settings
 
 from aoi_core.images import write_image
 from aoi_inference.siamese.model import SiameseModel
-from aoi_inspection.teaching.teach import TeachOptions, teach
+from aoi_inspection.teaching.options import TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.store import load_recipe, save_recipe
 from aoi_sim.devices.terminal import Terminal
 from aoi_sim.render.board import Renderer

@@ -4,7 +4,7 @@ import pytest
 from aoi_cell.replaying import replanned
 from aoi_core.geometry import apply
 from aoi_core.scan import Window
-from aoi_inspection.teaching.teach import recipe_of
+from aoi_inspection.teaching.first_picture import recipe_of
 
 
 def test_windows_are_planned_again_for_a_recipe_in_other_pixels(recipe):

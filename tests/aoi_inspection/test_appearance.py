@@ -11,7 +11,8 @@ from aoi_core.images import read_image
 from aoi_inference import backbone
 from aoi_inspection.board.marks import locate_board
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.teach import Listener, teach
+from aoi_inspection.teaching.options import Listener
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.appearance.neighbours import nearest
 from aoi_recipe.store import load_recipe, save_recipe
 from aoi_stitching.registration import Registrar

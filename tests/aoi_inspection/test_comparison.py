@@ -4,7 +4,7 @@ import pytest
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Box
 from aoi_inspection.comparison import compare_pair
-from aoi_inspection.teaching.teach import recipe_of
+from aoi_inspection.teaching.first_picture import recipe_of
 
 
 def test_crops_that_are_framed_differently_can_fail_but_not_pass(good_board, model):

@@ -7,7 +7,7 @@ from aoi_core.geometry import Box, rotation
 from aoi_core.images import blurred, without_colour
 from aoi_inspection.inspection import Inspection
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.teach import recipe_of
+from aoi_inspection.teaching.first_picture import recipe_of
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.etching import SUBSTRATE_DEFECTS
 from aoi_sim.render.layout import random_design

@@ -9,7 +9,8 @@ from aoi_core.geometry import Box, rotation
 from aoi_core.images import write_image
 from aoi_inspection.editing import with_ignored, with_place_accepted
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.teach import TeachOptions, teach
+from aoi_inspection.teaching.options import TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.store import load_recipe, save_recipe
 from tests.support.bench import moved
 from tests.support.scenes import painted, panel_of_four, speckle

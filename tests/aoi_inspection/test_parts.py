@@ -16,7 +16,8 @@ from aoi_inspection.inspection import Inspection
 from aoi_inspection.parts import reference
 from aoi_inspection.parts.presence import presence_doubts
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.teach import Listener, TeachOptions, teach
+from aoi_inspection.teaching.options import Listener, TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.parts.pose import half_of
 from aoi_recipe.store import load_recipe

@@ -8,7 +8,8 @@ from aoi_core.geometry import Box, rotation
 from aoi_core.images import without_colour, write_image
 from aoi_inspection.board.outline import find_outline
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.teach import Listener, TeachOptions, teach
+from aoi_inspection.teaching.options import Listener, TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.layout import random_design
 from tests.support.bench import moved

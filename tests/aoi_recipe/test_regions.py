@@ -5,7 +5,7 @@ import pytest
 from aoi_core.geometry import Box
 from aoi_inspection.pictures import PictureInspector
 from aoi_inspection.surface import limits
-from aoi_inspection.teaching.teach import recipe_of
+from aoi_inspection.teaching.first_picture import recipe_of
 from aoi_recipe.regions import Region, segment
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.layout import random_design

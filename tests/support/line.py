@@ -24,7 +24,8 @@ from aoi_core.ros import qos
 from aoi_core.ros.health import Reports
 from aoi_core.ros.levels import Level
 from aoi_core.schema import validate, write_yaml
-from aoi_inspection.teaching.teach import TeachOptions, teach
+from aoi_inspection.teaching.options import TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.store import save_recipe
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.layout import random_design

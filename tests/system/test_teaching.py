@@ -7,7 +7,8 @@ from aoi_bringup.virtual import virtual_cell_for
 from aoi_core.geometry import Box
 from aoi_core.images import write_image
 from aoi_core.schema import write_yaml
-from aoi_inspection.teaching.teach import TeachOptions, teach
+from aoi_inspection.teaching.options import TeachOptions
+from aoi_inspection.teaching.teach import teach
 from aoi_recipe.store import load_recipe, save_recipe
 from tests.support.command import aoi
 from tests.support.graph import stored

@@ -37,6 +37,35 @@ class Crops:
 
 
 @dataclass(frozen=True)
+class Reason:
+    """A check that a call failed."""
+
+    check: str
+    value: float
+    limit: float
+    unit: str
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    """A grey PNG file over `box`, at most 64 px a side. A level of 128 is at the limit."""
+
+    box: Box
+    png: bytes
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    """Something on the board that was not inspected."""
+
+    what: Literal["region", "part", "barcode", "sub_board"]
+    name: str
+    """Of a part, or a sub-board's number; otherwise empty."""
+    box: Box
+    reason: str
+
+
+@dataclass(frozen=True)
 class Defect:
     box: Box
     score: float
@@ -45,6 +74,8 @@ class Defect:
     part: str | None = None
     region: str | None = None
     """What the golden board mostly has there: mask, trace, legend, pad, part or background."""
+    why: tuple[Reason, ...] = ()
+    heat_map: HeatMap | None = field(default=None, compare=False, repr=False)
 
     def as_json(self) -> dict[str, Any]:
         about = {"class": self.kind, "score": round(self.score, 4), "part": self.part}
@@ -76,6 +107,7 @@ class Result:
     serials: tuple[str, ...] = ()
     """Per barcode of the recipe; empty for one that was not read."""
     sub_boards: tuple[SubBoardState, ...] = ()
+    not_inspected: tuple[Exclusion, ...] = ()
 
     @classmethod
     def error(cls, board: str, reason: str) -> "Result":

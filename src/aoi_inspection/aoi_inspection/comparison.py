@@ -17,7 +17,7 @@ from aoi_inspection.board.photometry import fit_light, undo_light
 from aoi_inspection.board.window import CutOff
 from aoi_inspection.inspection import SMALLEST_BOARD_PX
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.teach import recipe_of
+from aoi_inspection.teaching.first_picture import recipe_of
 from aoi_recipe.recipe import Recipe
 from aoi_stitching.alignment import refine
 from aoi_stitching.registration import Registrar, is_blank

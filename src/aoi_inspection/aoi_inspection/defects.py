@@ -9,12 +9,14 @@ from scipy.sparse.csgraph import connected_components
 
 from aoi_core.geometry import Array, Box
 from aoi_core.images import encode_image, places_of, shrunk
-from aoi_core.results import CROP_MARGIN_PX, Crops, Defect
+from aoi_core.results import CROP_MARGIN_PX, Crops, Defect, HeatMap, Reason
 from aoi_inference.siamese.calls import GAP_PX
-from aoi_inspection.surface.evidence import FRINGE
 
 CROPS_PER_VIEW = 100
 CROP_PX = 256
+HEAT_MAP_PX, HEAT_MAP_MARGIN_PX = 64, 12
+FRINGE = 0.7
+"""Evidence from here belongs to a defect that it touches."""
 
 
 def score_of(evidence: float) -> float:
@@ -28,6 +30,7 @@ class Spot:
 
     points: Array
     peak: float
+    why: tuple[Reason, ...] = ()
 
     @property
     def box(self) -> Box:
@@ -52,10 +55,28 @@ def find_spots(evidence: Array, corner: tuple[int, int] = (0, 0)) -> tuple[list[
     return [Spot(points[own], float(values[own].max())) for own in by_group], mask
 
 
+def heat_map_of(box: Box, evidence: Array) -> HeatMap:
+    """`evidence` covers `box`, at any resolution."""
+    levels = cv2.convertScaleAbs(np.maximum(evidence, 0).astype(np.float32), alpha=128)
+    return HeatMap(box, encode_image(shrunk(levels, HEAT_MAP_PX)[0]))
+
+
 def with_crops(
-    defects: Sequence[Defect], region: Box, golden: Array, found: Array, mask: Array
+    defects: Sequence[Defect],
+    region: Box,
+    golden: Array,
+    found: Array,
+    mask: Array,
+    evidence: Array | None = None,
 ) -> list[Defect]:
-    """Strongest first. The pictures cover `region`."""
+    """Strongest first. The pictures cover `region`. A defect keeps a heat map that it has."""
+
+    def heat_map(defect: Defect) -> HeatMap | None:
+        box = defect.box.grown(HEAT_MAP_MARGIN_PX).intersection(region)
+        if defect.heat_map or not box.area:
+            return defect.heat_map
+        where = box.within(region).slices
+        return heat_map_of(box, 2.0 * mask[where] if evidence is None else evidence[where])
 
     def crops(box: Box) -> Crops:
         where = box.grown(CROP_MARGIN_PX).slices_in(region)
@@ -63,7 +84,9 @@ def with_crops(
         return Crops(*(encode_image(shrunk(picture, CROP_PX)[0]) for picture in pictures))
 
     return [
-        replace(defect, crops=crops(defect.box)) if rank < CROPS_PER_VIEW else defect
+        replace(defect, crops=crops(defect.box), heat_map=heat_map(defect))
+        if rank < CROPS_PER_VIEW
+        else defect
         for rank, defect in enumerate(strongest_first(defects))
     ]
 

@@ -1,7 +1,7 @@
 """A recipe: what a good board looks like."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -15,7 +15,9 @@ from aoi_recipe.appearance.model import Appearance
 from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.panel import SubBoard
 from aoi_recipe.parts.known import KnownPart
+from aoi_recipe.proof import Proof
 from aoi_recipe.regions import Region
+from aoi_recipe.sensitivity import Sensitivity
 from aoi_stitching.alignment import Guide
 from aoi_stitching.marks.mark import Mark
 
@@ -64,6 +66,10 @@ class Recipe:
     serials: tuple[Box, ...] = ()
     """Where barcodes are read, and not compared."""
     sub_boards: tuple[SubBoard, ...] = ()
+    network: bytes = b""
+    """The Siamese network as it was fine-tuned for these boards, as an ONNX file."""
+    sensitivity: Sensitivity = field(default_factory=Sensitivity)
+    proof: Proof | None = None
     taught_from: tuple[str, ...] = ()
     change: str = "taught"
     """How this revision came about."""

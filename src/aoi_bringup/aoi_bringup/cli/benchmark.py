@@ -30,7 +30,8 @@ def benchmark(
     from aoi_inference.siamese.model import SiameseModel
     from aoi_inspection.naming import LocalNamer, named
     from aoi_inspection.pictures import PictureInspector
-    from aoi_inspection.teaching.teach import Listener, TeachOptions, teach
+    from aoi_inspection.teaching.options import Listener, TeachOptions
+    from aoi_inspection.teaching.teach import teach
     from aoi_recipe.cad.files import CadFiles, read_cad
     from aoi_recipe.store import save_recipe
 

@@ -65,7 +65,7 @@ def compare(
     from aoi_inference.siamese.model import SiameseModel
     from aoi_inspection.comparison import compare_pair
     from aoi_inspection.naming import LocalNamer, named
-    from aoi_inspection.teaching.teach import recipe_of
+    from aoi_inspection.teaching.first_picture import recipe_of
 
     if len(images) % 2:
         raise BadInput(f"{images[-1]} has no partner; give pairs of GOLDEN TEST")

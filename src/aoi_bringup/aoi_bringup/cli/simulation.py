@@ -89,7 +89,8 @@ def demo(
     """Teach a rendered board, inspect more of them in the virtual cell, and write a report."""
     from aoi_bringup.cli.virtual_run import VirtualRun
     from aoi_bringup.demo import GOOD_BOARDS, UM_PER_PX, DemoBoards, tally
-    from aoi_inspection.teaching.teach import Listener, TeachOptions, teach
+    from aoi_inspection.teaching.options import Listener, TeachOptions
+    from aoi_inspection.teaching.teach import teach
     from aoi_recipe.cad.files import CadFiles, read_cad
     from aoi_recipe.store import save_recipe
 

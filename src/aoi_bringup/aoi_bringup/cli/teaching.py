@@ -62,6 +62,7 @@ def teach(
     from aoi_core.revisions import newest_revision
     from aoi_inference.siamese.model import SiameseModel
     from aoi_inspection.teaching import teach as teaching
+    from aoi_inspection.teaching.options import Listener, TeachOptions, check_options
     from aoi_recipe.store import check_writable, read_manifest, save_recipe
 
     check_writable(recipe)
@@ -71,7 +72,7 @@ def teach(
         raise BadInput(
             "a scan sets the pixels and the scale; teach again from the pictures it keeps"
         )
-    lesson = teaching.TeachOptions(
+    lesson = TeachOptions(
         um_per_px=um_per_px,
         marks=[_mark_hint(text) for text in mark or ()],
         cad=_cad(placement or [], bom, gerber or [], side),
@@ -86,14 +87,14 @@ def teach(
     paths = images or []
     to_lay = 5 if boards is None else boards
     count = to_lay if cell and not paths else len(paths)
-    teaching.check_options(lesson, count)
+    check_options(lesson, count)
     with Output(as_json) as output:
         if cell and size_mm:
             from aoi_bringup.cli.scanned import scan_good_boards
 
             paths, scale = scan_good_boards(cell, _size(size_mm), count, paths, output)
             lesson = replace(lesson, um_per_px=scale)
-        taught = teaching.teach(paths, lesson, teaching.Listener(output.say, output.counter))
+        taught = teaching.teach(paths, lesson, Listener(output.say, output.counter))
         if earlier := newest_revision(recipe):
             taught = _with_classes_of(earlier, taught, output)
         _describe(taught, save_recipe(taught, recipe), output)

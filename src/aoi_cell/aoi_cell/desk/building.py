@@ -27,7 +27,8 @@ from aoi_core.images import write_image
 from aoi_core.revisions import all_revisions
 from aoi_inference.siamese.model import SiameseModel
 from aoi_inspection import editing
-from aoi_inspection.teaching.teach import Listener, TeachOptions, teach, teach_finding
+from aoi_inspection.teaching.options import Listener, TeachOptions
+from aoi_inspection.teaching.teach import teach, teach_finding
 from aoi_recipe.cad.files import CadFiles, read_cad
 from aoi_recipe.few_shot import SURROUNDINGS_PX, MaskLesson, add_class
 from aoi_recipe.recipe import Recipe

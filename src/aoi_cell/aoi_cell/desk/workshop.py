@@ -21,7 +21,7 @@ from aoi_core.geometry import Box
 from aoi_core.results import check_class_name
 from aoi_core.revisions import all_revisions, newest_revision
 from aoi_inspection.editing import parts_named
-from aoi_inspection.teaching.teach import MAX_BOARDS
+from aoi_inspection.teaching.options import MAX_BOARDS
 from aoi_recipe import store
 from aoi_recipe.parts.known import KnownPart
 
