@@ -31,9 +31,16 @@ from aoi_recipe.store import load_recipe
 POOL = "workers"
 
 
-def start_service(host, folder, *, cell=None, model=None, core=None, network="subnet"):
+def start_service(
+    host, folder, *, cell=None, model=None, core=None, network="subnet", domain_id=None
+):
     """That cell's own, or else a shared worker."""
-    ros = RosSettings(namespace=cell or "aoi", network=network, workers=None if cell else POOL)
+    ros = RosSettings(
+        namespace=cell or "aoi",
+        network=network,
+        workers=None if cell else POOL,
+        domain_id=domain_id,
+    )
     graph = inference_graph(ros, SiameseConfig(model=model, threads=1), folder)
     (own := folder / graph.ros.namespace).mkdir(parents=True)
     [node] = graph.nodes
@@ -64,7 +71,7 @@ def main(cell, network):
     configure_transport(network)
     with spinning_node("cell", cell, None) as node:
         comparers = Comparers(node, POOL)
-        assert wait_until(lambda: _is_active(comparers), 120)
+        assert wait_until(lambda: is_active(comparers), 120)
         model, workers = RemoteModel(comparers, timeout_s=10, check=carry_on), comparers.workers
 
         def wait_for(right, others=0):
@@ -77,12 +84,18 @@ def main(cell, network):
             """A mishap is a command, run just before the first crops are sent."""
             pending = list(mishaps)
 
-            def compare(*crops):
-                with suppress(IndexError):
-                    subprocess.run(pending.pop(), check=True)
-                return model.compare(*crops)
+            def with_mishaps(model):
+                def compare(*crops, **more):
+                    with suppress(IndexError):
+                        subprocess.run(pending.pop(), check=True)
+                    return model.compare(*crops, **more)
 
-            same = SimpleNamespace(**vars(model), compare=compare)
+                def tuned(network):
+                    return with_mishaps(model.tuned(network))
+
+                return SimpleNamespace(**vars(model), compare=compare, tuned=tuned)
+
+            same = with_mishaps(model)
             inspector = PictureInspector(load_recipe(Path(recipe)), same)
             return repr(inspector.inspect("board", read_image(Path(picture))))
 
@@ -103,7 +116,7 @@ def main(cell, network):
             print(json.dumps(orders[name](*arguments)), flush=True)
 
 
-def _is_active(comparers):
+def is_active(comparers):
     try:
         return comparers.own(timeout_s=2)
     except AoiError:

@@ -12,6 +12,7 @@ from rclpy.callback_groups import MutuallyExclusiveCallbackGroup
 from aoi_cell.config import IDENTITY_VARIABLE, CellNodeConfig
 from aoi_cell.identity import check_identity, check_units
 from aoi_cell.records.store import Provenance
+from aoi_cell.ros.comparing import SHARED_MEMORY_MB
 from aoi_cell.ros.cycle import Cycle
 from aoi_cell.ros.judge import Judge
 from aoi_cell.ros.keeper import Keeper, positions_of
@@ -166,7 +167,7 @@ class InspectionCellNode(CellNode[CellNodeConfig]):
 
 
 def main() -> None:
-    run(InspectionCellNode)
+    run(InspectionCellNode, shared_memory_mb=SHARED_MEMORY_MB)
 
 
 if __name__ == "__main__":

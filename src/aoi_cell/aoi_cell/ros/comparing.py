@@ -1,7 +1,8 @@
 """The Siamese service: the cell's own, and the workers that it shares with other cells."""
 
+import array
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -16,6 +17,8 @@ from aoi_core.threads import in_threads
 from aoi_inference.sharing import SLOTS, Ask, Workers
 
 MAX_AT_ONCE = 16
+SHARED_MEMORY_MB = 32
+"""For a node that compares: room for the largest request in each slot, with its network."""
 Request = dict[str, Any]
 
 
@@ -36,14 +39,20 @@ class Comparers:
             )
 
     def replies(
-        self, requests: Sequence[Request], revision: str, *, timeout_s: float, check: Check
+        self,
+        requests: Sequence[Request],
+        revision: str,
+        network: bytes,
+        *,
+        timeout_s: float,
+        check: Check,
     ) -> Iterator[Any]:
-        """In the order of the requests."""
+        """In the order of the requests. `network` is the file that they name, if they name one."""
 
         def ask(request: Request) -> Any:
             def asking(name: str) -> Ask:
-                remote = partial(self._remotes[name], timeout_s=timeout_s, **request)
-                return lambda check: _checked(remote(check=check), request)
+                remote = partial(self._remotes[name], timeout_s=timeout_s)
+                return lambda check: _reply(partial(remote, check=check), request, network)
 
             reply = request and self.workers.ask(revision, asking, check)
             if reply:
@@ -52,7 +61,7 @@ class Comparers:
             while not self._own_slots.acquire(timeout=POLL_S):
                 check()
             try:
-                return _checked(self.own(timeout_s=timeout_s, check=check, **request), request)
+                return _reply(partial(self.own, timeout_s=timeout_s, check=check), request, network)
             finally:
                 self._own_slots.release()
 
@@ -81,7 +90,18 @@ class Comparers:
         self.workers.heard(state.service, revision, state.load)
 
 
-def _checked(reply: Any, request: Request) -> Any:
-    if request and reply.log_odds.width != request["golden"].width - 2 * request["rim_px"]:
+def _reply(service: Callable[..., Any], request: Request, network: bytes) -> Any:
+    reply = service(**request)
+    if not request:
+        return reply
+    if reply.needs_network:
+        # With the crops, so that no other cell's network can push it out before they are compared.
+        reply = service(**request, network=array.array("B", network))
+    # A release that knows nothing of tuned networks or of the variation names no network.
+    if not reply.network_sha256 or request["network_sha256"] not in ("", reply.network_sha256):
+        raise AoiError(
+            "siamese: it answered with another network; install the cell's release there"
+        )
+    if reply.log_odds.width != request["golden"].width - 2 * request["rim_px"]:
         raise AoiError("siamese: its answer has another size; install the cell's release there")
     return reply

@@ -1,5 +1,6 @@
 """The models' services, seen as models."""
 
+import copy
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,11 @@ from aoi_core.ros.calls import Check, Remote
 from aoi_core.ros.messages import crop_message
 from aoi_inference.incremental.classifier import Name
 from aoi_inference.siamese.model import Answer, blank_answer
+from aoi_inference.tuned_models import check_size, sha256_of
 
 CROPS_PER_REQUEST = 32
+PIXELS_PER_REQUEST = 400_000
+"""Larger crops go fewer at a time, so that a request is answered well within its timeout."""
 LOADING_S = 60
 COLLECTED_PER_BOARD = CROPS_PER_REQUEST
 
@@ -30,21 +34,36 @@ class RemoteModel:
         self.revision: str = reply.model_revision
         self.classes: tuple[str, ...] = tuple(reply.classes)
         self._replies = partial(comparers.replies, timeout_s=timeout_s, check=check)
+        self._network, self._network_sha256 = b"", ""
 
-    def compare(self, golden: Array, found: Array, rim_px: int = 0) -> Answer:
+    def tuned(self, network: bytes) -> "RemoteModel":
+        """The file goes only to a service that says that it lacks it."""
+        check_size(network)
+        model = copy.copy(self)
+        model._network, model._network_sha256 = network, sha256_of(network)
+        return model
+
+    def compare(
+        self, golden: Array, found: Array, rim_px: int = 0, variation: Array | None = None
+    ) -> Answer:
         count, height, width = golden.shape[:3]
         answer = blank_answer(golden, len(self.classes)).without_rim(rim_px)
-        batches = [slice(n, n + CROPS_PER_REQUEST) for n in range(0, count, CROPS_PER_REQUEST)]
+        step = min(CROPS_PER_REQUEST, max(1, PIXELS_PER_REQUEST // (height * width)))
+        batches = [slice(n, n + step) for n in range(0, count, step)]
+        stacks = {"golden": golden, "found": found, "variation": variation}
+        about = {"crop_height": height, "rim_px": rim_px, "network_sha256": self._network_sha256}
         requests = [
-            {
-                "golden": images.to_message(golden[batch].reshape(-1, width, 3)),
-                "found": images.to_message(found[batch].reshape(-1, width, 3)),
-                "crop_height": height,
-                "rim_px": rim_px,
+            about
+            | {
+                name: images.to_message(stack[batch].reshape(-1, width, 3))
+                for name, stack in stacks.items()
+                if stack is not None
             }
             for batch in batches
         ]
-        for number, reply in enumerate(self._replies(requests or [{}], self.revision)):
+        for number, reply in enumerate(
+            self._replies(requests or [{}], self.revision, self._network)
+        ):
             if reply.model_revision != self.revision:
                 raise NotInspectable(
                     "siamese: the model changed during the board; inspect it again"

@@ -12,6 +12,7 @@ from aoi_interfaces.msg import BoardResult, Fault, ScanPlan, WindowAck
 from aoi_cell.config import MODEL_NODES, ReplayConfig
 from aoi_cell.records.store import Provenance, Record, Records
 from aoi_cell.replaying import differences, recorded_recipe, replanned
+from aoi_cell.ros.comparing import SHARED_MEMORY_MB
 from aoi_cell.ros.judge import Judge, result_message
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
@@ -122,7 +123,7 @@ def _for_another(windows: list[Window], recorded: Callable[[], Path], new: Recip
 
 
 def main() -> None:
-    run(ReplayNode)
+    run(ReplayNode, shared_memory_mb=SHARED_MEMORY_MB)
 
 
 if __name__ == "__main__":
