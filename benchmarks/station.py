@@ -139,7 +139,8 @@ def print_next_call(station) -> None:
         view.repaint()
 
     def on_demand() -> None:
-        view.crops.show_pictures(station.session.link.ask(GetCrops(call=view.queue.current.id)))
+        call = view.queue.current
+        view.crops.show_pictures(station.session.link.ask(GetCrops(call=call.id)), call.box)
         view.repaint()
 
     for _ in range(PRESSES):

@@ -1,4 +1,7 @@
+import base64
+import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,8 +17,12 @@ from aoi_bringup.bags.topics import FRAME, RESULT, SCAN, TAG, TYPES
 from aoi_bringup.ros.bag_messages import definitions, message_from
 from aoi_bringup.ros.recording import Recording
 from aoi_core.errors import BadInput
+from aoi_core.geometry import Box
 from aoi_core.images import LIGHTS
+from aoi_core.results import Defect, PartResult, Result
 from aoi_core.ros import images
+from aoi_core.ros.messages import defect_messages, exclusion_message, result_from
+from tests.support.records import EXCLUDED, HEAT_MAP, WHY, defect
 
 DEFINITIONS = definitions()
 
@@ -104,6 +111,31 @@ def test_a_message_of_another_release_is_read_by_its_own_definition():
     assert message_from(Entry("/tag", TYPES[TAG], earlier, 0, data)) == FrameTag(
         window=7, light="red"
     )
+
+
+def test_a_result_that_was_recorded_before_calls_said_why_is_read_whole():
+    old = json.loads(Path(__file__).with_name("result_without_reasons.json").read_text())
+    entry = Entry("/result", TYPES[RESULT], old["definition"], 0, base64.b64decode(old["cdr"]))
+    assert result_from(message_from(entry)) == Result(
+        "b",
+        0.9,
+        (Defect(Box(1, 2, 3, 4), 0.9, "shifted", part="R1", region="part"),),
+        parts=(
+            PartResult("R1", True, (0.2, -0.01), 1.5, 0.175, 10, ("shifted",)),
+            PartResult("R2", False, None, None, 0.175, 10, ("missing",)),
+        ),
+        serials=("SN-1",),
+        sub_boards=("fail",),
+    )
+
+
+def test_a_recorded_result_keeps_its_reasons_and_exclusions():
+    sent = BoardResult(verdict="fail", defects=defect_messages([defect()]), notes=["a note"])
+    sent.not_inspected = list(map(exclusion_message, EXCLUDED))
+    entry = Entry("/result", TYPES[RESULT], DEFINITIONS[RESULT].text, 0, serialize_message(sent))
+    result = result_from(message_from(entry))
+    assert (result.defects[0].why, result.defects[0].heat_map) == (WHY, HEAT_MAP)
+    assert (result.not_inspected, result.notes) == (EXCLUDED, ("a note",))
 
 
 def test_every_public_bag_is_read_to_its_end_and_refused_with_the_reason(data):

@@ -1,7 +1,12 @@
 """What an inspection says about a board."""
 
+import base64
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
+
+import numpy as np
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box
@@ -45,6 +50,19 @@ class Reason:
     limit: float
     unit: str
 
+    def __post_init__(self) -> None:
+        # Detectors measure in NumPy's types and may reach infinity, and JSON can hold neither.
+        for name in ("value", "limit"):
+            object.__setattr__(self, name, float(np.nan_to_num(float(getattr(self, name)))))
+
+    def __str__(self) -> str:
+        value = " ".join(filter(None, (f"{self.value:.4g}", self.unit)))
+        return f"{self.check}: {value} (limit {self.limit:.4g})"
+
+    def as_json(self) -> dict[str, Any]:
+        numbers = {name: float(f"{getattr(self, name):.6g}") for name in ("value", "limit")}
+        return vars(self) | numbers
+
 
 @dataclass(frozen=True)
 class HeatMap:
@@ -52,6 +70,9 @@ class HeatMap:
 
     box: Box
     png: bytes
+
+    def as_json(self) -> dict[str, Any]:
+        return {"box": list(map(int, self.box)), "png": base64.b64encode(self.png).decode()}
 
 
 @dataclass(frozen=True)
@@ -63,6 +84,19 @@ class Exclusion:
     """Of a part, or a sub-board's number; otherwise empty."""
     box: Box
     reason: str
+
+    def __str__(self) -> str:
+        place = self.name or ",".join(map(str, self.box))
+        return f"{self.what.replace('_', '-')} {place}: {self.reason}"
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"box": list(map(int, self.box))}
+
+
+def counted(exclusions: Iterable[Exclusion]) -> str:
+    """Such as `2 regions, 1 part`."""
+    counts = Counter(each.what.replace("_", "-") for each in exclusions)
+    return ", ".join(f"{count} {what}{'s' * (count > 1)}" for what, count in counts.items())
 
 
 @dataclass(frozen=True)
@@ -78,8 +112,15 @@ class Defect:
     heat_map: HeatMap | None = field(default=None, compare=False, repr=False)
 
     def as_json(self) -> dict[str, Any]:
-        about = {"class": self.kind, "score": round(self.score, 4), "part": self.part}
-        return {"box": list(self.box), **about, "region": self.region}
+        return {
+            "box": list(self.box),
+            "class": self.kind,
+            "score": round(self.score, 4),
+            "part": self.part,
+            "region": self.region,
+            "why": [reason.as_json() for reason in self.why],
+            "heat_map": self.heat_map and self.heat_map.as_json(),
+        }
 
 
 @dataclass(frozen=True)
@@ -87,10 +128,10 @@ class PartResult:
     part: str
     present: bool
     offset_mm: tuple[float, float] | None
-    """Along the part's own axes. None, like the rotation, if it is not present."""
+    """Along the part's own axes. None if it is not present, or the recipe has no scale."""
     rotation_deg: float | None
-    max_offset_mm: float
-    max_rotation_deg: float
+    max_offset_mm: float | None
+    max_rotation_deg: float | None
     faults: tuple[str, ...] = ()
 
 
@@ -133,5 +174,7 @@ class Result:
             "score": round(self.score, 4),
             "reason": self.reason,
             "defects": [defect.as_json() for defect in self.defects],
+            "not_inspected": [each.as_json() for each in self.not_inspected],
+            "notes": list(self.notes),
             **{key: values for key, values in more.items() if values},
         }

@@ -17,3 +17,6 @@ string calibration_revision
 string model_revision
 string classifier_revision
 Timing[] timings
+Exclusion[] not_inspected
+# What a person should know besides the verdict.
+string[] notes

@@ -6,3 +6,5 @@ float64 score
 string part
 # mask, trace, legend, pad, part or background; empty if the recipe has no regions.
 string region
+Reason[] why
+HeatMap heat_map

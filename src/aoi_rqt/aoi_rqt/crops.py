@@ -1,4 +1,4 @@
-"""A call's golden and found pictures side by side, with blink and mask."""
+"""A call's golden and found pictures side by side, with blink, mask and heat map."""
 
 import numpy as np
 from qtpy.QtCore import QTimer
@@ -6,6 +6,8 @@ from qtpy.QtGui import QImage
 from qtpy.QtWidgets import QWidget
 
 from aoi_core.desk.records import CallPictures
+from aoi_core.geometry import Array, Box
+from aoi_core.heat_maps import coloured
 from aoi_core.images import decode_image
 from aoi_rqt.widgets import PictureBox, card, decoded, label, row
 
@@ -20,10 +22,17 @@ class CropPair(QWidget):
         self._is_masked = self._is_swapped = False
         self._blinking = QTimer(self, interval=BLINK_MS, timeout=self._swap)
         golden, found = card("Golden", (self.golden, 1)), card("", self._title, (self.found, 1))
-        self.setLayout(row((golden, 1), (found, 1)))
+        self.heat_map = PictureBox()
+        heat_map = card("Heat map · orange is over the limit", (self.heat_map, 1))
+        self.setLayout(row((golden, 1), (found, 1), (heat_map, 1)))
 
-    def show_pictures(self, pictures: CallPictures | None) -> None:
+    def show_pictures(self, pictures: CallPictures | None, call: Box | None) -> None:
         self.pictures, self._is_swapped = pictures, False
+        heat_map = pictures.heat_map if pictures else None
+        self.heat_map.blank = "This call has none" if pictures else ""
+        self.heat_map.show_image(
+            _image(coloured(heat_map, call)) if heat_map and call else QImage()
+        )
         self.golden.blank = self.found.blank = "Not kept; see the board" if pictures else ""
         self.golden.show_image(decoded(pictures.golden if pictures else None))
         if self._blinking.isActive():
@@ -55,6 +64,9 @@ class CropPair(QWidget):
 
 def _masked(pictures: CallPictures) -> QImage:
     found, share = decode_image(pictures.found), decode_image(pictures.mask) / 255 * 0.55
-    pixels = (found + share * (TINT - found.astype(float))).astype(np.uint8)
+    return _image((found + share * (TINT - found.astype(float))).astype(np.uint8))
+
+
+def _image(pixels: Array) -> QImage:
     height, width = pixels.shape[:2]
     return QImage(pixels.tobytes(), width, height, 3 * width, QImage.Format.Format_RGB888).copy()

@@ -128,11 +128,13 @@ class Tolerances(Tool):
         self.for_part.setEnabled(bool(part))
         self.for_package.setEnabled(bool(part and part.package))
         if part:
-            self.offset.setValue(part.offset_mm)
+            self.offset.setVisible(part.offset_mm is not None)
+            self.offset.setValue(part.offset_mm or 0)
             self.rotation.setValue(part.rotation_deg)
 
     def _set(self, key: str) -> None:
-        limits = {"offset_mm": self.offset.value(), "rotation_deg": self.rotation.value()}
+        offset_mm = None if self.offset.isHidden() else self.offset.value()
+        limits = {"offset_mm": offset_mm, "rotation_deg": self.rotation.value()}
         self.give(AddEdit, edit=recipes.Tolerance(name=getattr(self.part, key), **limits))
 
 

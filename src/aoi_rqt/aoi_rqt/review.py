@@ -10,11 +10,11 @@ from qtpy.QtWidgets import QLineEdit, QWidget
 from aoi_core.desk.recipes import Accept, AddEdit
 from aoi_core.desk.records import Action, Archive, Boards, BoardSheet, Call, FindBoards, GetBoard
 from aoi_core.errors import BadInput
-from aoi_core.results import check_class_name
+from aoi_core.results import check_class_name, counted
 from aoi_rqt.canvas import BoardCanvas
 from aoi_rqt.crops import CropPair
 from aoi_rqt.header import SignInDialog
-from aoi_rqt.marks import draw_calls, draw_sights
+from aoi_rqt.marks import draw_calls, draw_ignored, draw_sights
 from aoi_rqt.review_queue import ReviewQueue
 from aoi_rqt.session import Session
 from aoi_rqt.widgets import (
@@ -56,6 +56,7 @@ class ReviewView(QWidget):
         self.canvas.clicked.connect(self._pick)
         self.title, self._count = label("", "large", wrap=True), label("", "quiet")
         self.about, self._keys = label("", "quiet", wrap=True), label("", "quiet", wrap=True)
+        self.why = label("", wrap=True)
         self.history = Table("When", "Who", "Did", wide=2)
         self.confirm = button("Confirm (C)", partial(self._decide, "confirm"), "danger")
         self.clear = button("Clear (X)", partial(self._decide, "clear"), "primary")
@@ -89,6 +90,7 @@ class ReviewView(QWidget):
                 (
                     column(
                         row((self.title, 1), self.blink, self.masked),
+                        self.why,
                         (self.crops, 5),
                         row(*deciding, STRETCH),
                         self._keys,
@@ -214,9 +216,10 @@ class ReviewView(QWidget):
         self.table.show_rows([(c.board, _named(c), _STATES[queue.state(c)]) for c in queue.calls])
         self.table.choose(queue.index)
         if queue.pictures is not self.crops.pictures:
-            self.crops.show_pictures(queue.pictures)
+            self.crops.show_pictures(queue.pictures, call.box if call else None)
         self._follow(call)
         self.title.setText(f"{_named(call)} · {call.board}" if call else "No call to review")
+        self.why.setText(" · ".join(map(str, call.why)) if call else "")
         offer(self.kind, list(map(spoken, queue.classes)))
         quick = enumerate(map(spoken, queue.classes[:_QUICK_CLASSES]), start=1)
         self._keys.setText("   ".join(f"({number}) {name}" for number, name in quick))
@@ -248,6 +251,8 @@ class ReviewView(QWidget):
     def _draw(self, painter: QPainter) -> None:
         latest, call = {each.id: each for each in self.queue.calls}, self.queue.current
         calls = [latest.get(each.id, each) for each in self.sheet.calls] if self.sheet else []
+        if self.sheet:
+            draw_ignored(painter, [each.box for each in self.sheet.board.not_inspected])
         draw_calls(painter, calls, self.canvas.zoom, call.id if call else -1)
         if call and calls:
             draw_sights(
@@ -274,5 +279,7 @@ def _about(sheet: BoardSheet | None, call: Call | None) -> str:
         f"{' '.join(board.serials) or board.board}",
         f"The machine said {board.verdict}{said}. {board.reason or ''}",
         " · ".join(f"{name} {revision}" for name, revision in revisions.items() if revision),
+        board.not_inspected and f"Not inspected: {counted(board.not_inspected)}.",
+        *board.notes,
     )
-    return "\n".join(lines)
+    return "\n".join(line for line in lines if line)

@@ -2,28 +2,44 @@ import secrets
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
+import sqlalchemy as sql
+from alembic import command, config
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from aoi_cell.records import review, tables
+from aoi_cell.records.database import database_url
 from aoi_cell.records.search import Filter, find_boards
-from aoi_cell.records.store import Provenance, Record, Records
+from aoi_cell.records.store import BEFORE_FORMAT_6, Provenance, Record, Records
 from aoi_core.errors import AoiError, BadInput
 from aoi_core.geometry import Box
 from aoi_core.results import Crops, Defect, PartResult, Result
-from tests.support.records import add, decide, defect
+from tests.support.records import EXCLUDED, HEAT_MAP, WHY, add, decide, defect
 
 NAME = "<script>'); DROP TABLE boards;-- 板 {{ 7*7 }} %s"
-DEFECT = Defect(Box(1, 2, 30, 40), 0.9, "shifted", Crops(b"g", b"f", b"m"), NAME, "part")
+DEFECT = Defect(
+    Box(1, 2, 30, 40), 0.9, "shifted", Crops(b"g", b"f", b"m"), NAME, "part", WHY, HEAT_MAP
+)
 PARTS = (
     PartResult(NAME, True, (0.2, -0.01), 1.5, 0.175, 10, ("shifted",)),
     PartResult("R2", False, None, None, 0.175, 10, ("missing",)),
+    PartResult("listed", True, None, 2.0, None, None),
 )
-RESULT = Result(NAME, 0.9, (DEFECT,), parts=PARTS, serials=(NAME, ""), sub_boards=("fail",))
+RESULT = Result(
+    NAME,
+    0.9,
+    (DEFECT,),
+    parts=PARTS,
+    serials=(NAME, ""),
+    sub_boards=("fail",),
+    not_inspected=EXCLUDED,
+    notes=(NAME,),
+)
 RECORD = Record(RESULT, Provenance("a1", timings={"scan": 1.5}, overview=b"j", board_px=[9, 9]))
 
 
@@ -42,6 +58,10 @@ def test_a_record_comes_back_whole_after_reopening(records, place):
     with closing(Records(place)) as again:
         assert again.get("a1") == RECORD
         assert again.get("a1").result.defects[0].crops == DEFECT.crops
+        assert again.get("a1", with_crops=False).result.defects[0].heat_map == HEAT_MAP
+        [call], [board] = review.waiting(records), find_boards(again, Filter())
+        assert (call.why, again.heat_map(call.id)) == (WHY, HEAT_MAP)
+        assert (board.not_inspected, board.notes) == (EXCLUDED, (NAME,))
         assert again.get("other") is None
     with pytest.raises(AoiError, match=r"(?i)unique"):
         records.add(Record(Result(NAME, 0.1), RECORD.provenance))
@@ -119,3 +139,44 @@ def test_a_file_of_an_earlier_format_opens_whole_and_takes_new_records(tmp_path,
         if version > 1:
             assert old.result.parts[0].offset_mm == (0.2, -0.01)
             assert names(records, serial="SN-1") == ["b"]
+
+
+def copy_as_format_5(file, url):
+    source, server = sql.create_engine(f"sqlite:///{file}"), sql.create_engine(database_url(url))
+    with source.connect() as old, server.begin() as new:
+        settings = config.Config(attributes={"connection": new})
+        settings.set_main_option("script_location", "aoi_cell.records:migrations")
+        command.upgrade(settings, "0005")
+        (schema := sql.MetaData()).reflect(old)
+        for table in (each for each in schema.sorted_tables if each.name != "aoi_version"):
+            target = sql.Table(table.name, sql.MetaData(), autoload_with=new)
+            new.execute(target.insert(), [row._asdict() for row in old.execute(table.select())])
+            if "id" in table.c:
+                new.exec_driver_sql(f"SELECT setval('{table.name}_id_seq', 1)")
+    source.dispose()
+    server.dispose()
+
+
+def test_records_of_format_5_open_whole_and_do_not_claim_that_all_was_inspected(place, tmp_path):
+    with closing(sqlite3.connect(file := tmp_path / "old.sqlite")) as connection:
+        connection.executescript(Path(__file__).with_name("format_5.sql").read_text())
+    if isinstance(place, Path):
+        place = file
+    else:
+        copy_as_format_5(file, place)
+    with closing(Records(place)) as records:
+        records.add(RECORD)
+        assert records.get("a1") == RECORD and drift(records) == []
+        old, [call] = records.get("a0"), review.calls_of(records, "a0")
+    assert old.result == Result(
+        "b",
+        0.9,
+        (Defect(Box(1, 2, 3, 4), 0.9, "shifted", part="R1", region="part"),),
+        notes=(BEFORE_FORMAT_6,),
+        parts=(replace(PARTS[0], part="R1"), PARTS[1]),
+        serials=("SN-1",),
+        sub_boards=("fail",),
+    )
+    assert old.result.defects[0].crops == Crops(b"\1", b"\2", b"\3")
+    assert (old.provenance.line_id, old.provenance.overview) == ("L7", b"j")
+    assert (call.decision, call.history[0].person, call.why) == ("confirmed", "Ana", ())

@@ -41,7 +41,7 @@ class Output:
     def __init__(self, as_json: bool, *, boards: Iterable[str] = ()) -> None:
         """Each of `boards` gets a result, even if the command breaks down before its turn."""
         self.status = 0
-        self._as_json, self._owed = as_json, list(boards)
+        self.as_json, self._owed = as_json, list(boards)
         self._name_width = max(map(len, ["Board", *self._owed]))
         self._stdout = Console(highlight=False, soft_wrap=True)
         self._stderr = Console(stderr=True, highlight=False, soft_wrap=True, markup=False)
@@ -62,7 +62,7 @@ class Output:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        if isinstance(error, Exception) and self._as_json:
+        if isinstance(error, Exception) and self.as_json:
             from aoi_core.results import Result
 
             for board in self._owed.copy():
@@ -73,15 +73,15 @@ class Output:
         if total:
             self._bar.update(self._task, description=doing, completed=done, total=total)
         else:
-            self._bar.remove_task(self._task)
-            self._task = self._bar.add_task(doing, total=None)
+            self._begin(doing, None)
 
     def share(self, doing: str, done: float) -> None:
         self.progress(doing, round(1000 * done), 1000)
 
     def counter(self, doing: str, total: int) -> Callable[[], None]:
         """Start a bar, and return what advances it."""
-        self.progress(doing, 0, total)
+        # A task that has once finished keeps its clock stopped.
+        self._begin(doing, total or None)
         return lambda: self._bar.advance(self._task)
 
     def counted(self, doing: str, items: Counted[T]) -> Iterator[T]:
@@ -100,7 +100,7 @@ class Output:
         self.status = max(self.status, _STATUS[result.verdict])
         del self._owed[:1]
         self._hide_bar()
-        if self._as_json:
+        if self.as_json:
             print(json.dumps({**result.as_json(), **(more or {})}), flush=True)
         else:
             self._row(result)
@@ -110,7 +110,7 @@ class Output:
 
     def line(self, values: dict[str, object], for_people: str) -> None:
         self._hide_bar()
-        print(json.dumps(values) if self._as_json else for_people, flush=True)
+        print(json.dumps(values) if self.as_json else for_people, flush=True)
 
     def scores(self, values: Mapping[str, object]) -> None:
         """People get those that are single numbers."""
@@ -122,7 +122,7 @@ class Output:
         self._hide_bar()
         table = Table(box=None, pad_edge=False)
         for row in rows:
-            if self._as_json:
+            if self.as_json:
                 print(json.dumps(row))
                 continue
             for name in [] if table.columns else row:
@@ -138,12 +138,16 @@ class Output:
         self.say(str(error))
         return {"error": str(error)}
 
+    def _begin(self, doing: str, total: int | None) -> None:
+        self._bar.remove_task(self._task)
+        self._task = self._bar.add_task(doing, total=total)
+
     def _hide_bar(self) -> None:
         if not self._bar.disable:
             self._bar.stop()
 
     def _row(self, result: "Result") -> None:
-        from aoi_core.results import UNNAMED
+        from aoi_core.results import UNNAMED, counted
 
         if not self._has_header:
             self._has_header = True
@@ -152,6 +156,7 @@ class Output:
         places = [
             " ".join(filter(None, (d.part, None if d.kind == UNNAMED else d.kind)))
             + f" at ({d.box.centre[0]:.0f}, {d.box.centre[1]:.0f})"
+            + f" [{'; '.join(map(str, d.why))}]" * bool(d.why)
             for d in result.defects
         ]
         more = " ..." if len(places) > _BOXES_SHOWN else ""
@@ -161,6 +166,8 @@ class Output:
             found += f"; serial {' '.join(serial or '?' for serial in result.serials)}"
         if result.sub_boards:
             found += f"; sub-boards {' '.join(result.sub_boards)}"
+        if result.not_inspected:
+            found += f"; not inspected: {counted(result.not_inspected)}"
         self._stdout.print(
             Text.assemble(
                 f"{printable(result.board):<{self._name_width}}  ",

@@ -1,7 +1,6 @@
 """`aoi replay`."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -62,9 +61,9 @@ def replay(
                 changes = differences(board.result, result) if board.result else []
                 differing += bool(changes)
                 recorded = {"recorded": board.result and board.result.verdict}
-                output.result(
-                    replace(result, notes=tuple(changes)), recorded | {"differences": changes}
-                )
+                output.result(result, recorded | {"differences": changes})
+                for change in changes:
+                    output.say(f"{result.board}: {change}")
         compared = sum(board.result is not None for board in recording.boards)
         output.say(f"{differing} of the {compared} recorded results differ.")
         if out:

@@ -79,7 +79,7 @@ def results(
             for stored in exports.in_full(records, boards(), crops=False):
                 output.line(exports.as_json(stored), "")
         else:
-            _show(list(boards(last or _SHOWN)), output, in_detail=serial is not None)
+            _show(records, list(boards(last or _SHOWN)), output, in_detail=serial is not None)
         for path in filter(None, (csv, html, images)):
             output.say(f"Wrote {path}.")
     raise typer.Exit(output.status)
@@ -116,7 +116,10 @@ def _moment(text: str | None, *, is_end: bool) -> datetime | None:
         raise BadInput(f"'{text}' is not a time; give 2026-03-01 or 2026-03-01T06:00") from None
 
 
-def _show(boards: list["Board"], output: Output, *, in_detail: bool) -> None:
+def _show(records: "Records", boards: list["Board"], output: Output, *, in_detail: bool) -> None:
+    from aoi_cell.records.review import calls_of
+    from aoi_core.results import counted
+
     output.table(
         {
             "time": f"{board.inspected_at.astimezone():%Y-%m-%d %H:%M:%S}",
@@ -125,6 +128,7 @@ def _show(boards: list["Board"], output: Output, *, in_detail: bool) -> None:
             "verdict": board.verdict,
             "reviewed": board.reviewed,
             "calls": board.reason or board.calls,
+            "not inspected": counted(board.not_inspected),
         }
         for board in boards
     )
@@ -133,5 +137,10 @@ def _show(boards: list["Board"], output: Output, *, in_detail: bool) -> None:
             f"Scan {board.scan_id}: recipe {board.recipe_revision}, model {board.model_revision}, "
             f"classifier {board.classifier_revision}, calibration {board.calibration_revision}"
         )
+        for call in calls_of(records, board.scan_id)[:_SHOWN]:
+            name = " ".join(filter(None, (call.part, call.kind, f"at {tuple(call.box)}")))
+            output.say("  " + "; ".join([name, *map(str, call.why)]))
+        for line in (*(f"not inspected: {each}" for each in board.not_inspected), *board.notes):
+            output.say(f"  {line}")
     if len(boards) in (0, _SHOWN):
         output.say(f"These are the last {_SHOWN}; see --last." if boards else "No board matches.")

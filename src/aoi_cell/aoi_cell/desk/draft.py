@@ -109,7 +109,8 @@ def in_words(edit: Edit, place: str = "") -> str:
         case Ignore(box=box, again=again):
             return f"inspects {tuple(box)} again" if again else f"ignores {tuple(box)}"
         case Tolerance():
-            return f"lets {edit.name} lie ±{edit.offset_mm:g} mm and ±{edit.rotation_deg:g}° off"
+            offset = "" if edit.offset_mm is None else f"±{edit.offset_mm:g} mm and "
+            return f"lets {edit.name} lie {offset}±{edit.rotation_deg:g}° off"
         case Accept():
             return f"accepts a variant {place}"
     return f"learns {edit.name} from {len(edit.strokes)} painted stroke(s)"

@@ -43,8 +43,9 @@ class Reviewing:
         return call
 
     def crops(self, request: asked.GetCrops) -> CallPictures:
-        crops = self._records().crops(request.call)
-        return CallPictures(**vars(crops)) if crops else CallPictures()
+        records = self._records()
+        crops, heat_map = records.crops(request.call), records.heat_map(request.call)
+        return CallPictures(**(vars(crops) if crops else {}), heat_map=heat_map)
 
     def boards(self, request: asked.FindBoards) -> Boards:
         records = self._records()

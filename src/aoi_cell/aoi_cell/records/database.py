@@ -10,7 +10,7 @@ import sqlalchemy as sql
 
 from aoi_core.errors import BadInput, NotReady, check_is_file
 
-REVISION = "0005"
+REVISION = "0006"
 _MIGRATION_LOCK = 0x414F49
 _WAIT_S = 5
 

@@ -21,6 +21,8 @@ _OF_A_BOARD = (
     "calibration_revision",
 )
 _OF_A_CALL = ("class", "part", "score", *Box._fields, "decision", "judged_class", "by", "at")
+_IN_WORDS = ("why", "not_inspected", "notes")
+"""Last, so that the columns before them stay where users' sheets expect them."""
 
 
 @dataclass(frozen=True)
@@ -54,19 +56,25 @@ def write_csv(path: Path, boards: Iterable[Reviewed]) -> None:
     """A row per defect, and one for a board with none."""
     with new_file(path) as draft, draft.open("w", newline="", encoding="utf-8-sig") as file:
         rows = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
-        rows.writerow([*_OF_A_BOARD, *_OF_A_CALL])
+        rows.writerow([*_OF_A_BOARD, *_OF_A_CALL, *_IN_WORDS])
         for stored in boards:
             about = stored.board.model_dump(mode="json")
             about["serials"] = " ".join(stored.board.serials)
-            for cells in [*map(_cells, stored.calls)] or [[None] * len(_OF_A_CALL)]:
-                rows.writerow(map(_inert, [*(about[name] for name in _OF_A_BOARD), *cells]))
+            first = [about[name] for name in _OF_A_BOARD]
+            last = _listed(stored.board.not_inspected), _listed(stored.board.notes)
+            for cells in [*map(_cells, stored.calls)] or [[None] * (len(_OF_A_CALL) + 1)]:
+                rows.writerow(map(_inert, [*first, *cells, *last]))
 
 
 def _cells(call: Call) -> list[Any]:
     last = standing(call.history)[0]
     who = (last.person, f"{last.decided_at:%Y-%m-%dT%H:%M:%SZ}") if last else (None, None)
     judged = call.decision, call.judged_kind if call.decision == "confirmed" else None
-    return [call.kind, call.part, round(call.score, 4), *call.box, *judged, *who]
+    return [call.kind, call.part, round(call.score, 4), *call.box, *judged, *who, _listed(call.why)]
+
+
+def _listed(items: Iterable[object]) -> str:
+    return "; ".join(map(str, items))
 
 
 def _inert(cell: Any) -> Any:
@@ -84,3 +92,5 @@ def write_pictures(folder: Path, stored: Reviewed) -> None:
     for number, defect in enumerate(stored.record.result.defects, start=1):
         for name, file in vars(defect.crops).items() if defect.crops else ():
             (folder / f"{number}_{name}.png").write_bytes(file)
+        if defect.heat_map:
+            (folder / f"{number}_heat_map.png").write_bytes(defect.heat_map.png)

@@ -9,6 +9,8 @@ from aoi_cell.records.pictures import board_of, overview_of
 from aoi_cell.records.store import Records
 from aoi_core.desk.records import Board
 from aoi_core.errors import BadInput
+from aoi_core.heat_maps import coloured
+from aoi_core.images import encode_image
 from aoi_core.pages import page_template
 from aoi_core.revisions import new_file
 
@@ -24,6 +26,7 @@ def write_report(path: Path, records: Records, boards: Sequence[Board]) -> None:
             for each in in_full(records, boards, crops=True)
         ),
         counts=Counter(board.verdict for board in boards),
+        heat_picture=lambda defect: encode_image(coloured(defect.heat_map, defect.box)),
     )
     with new_file(path) as draft:
         page.dump(str(draft), encoding="utf-8")

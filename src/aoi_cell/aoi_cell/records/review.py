@@ -130,7 +130,8 @@ def _calls(
         histories[row.defect_id].append(Decision(**values))
     return [
         Call(
-            **{name: getattr(row, name) for name in Call.model_fields if hasattr(row, name)},
+            **{name: getattr(row, name) for name in Call.model_fields if hasattr(row, name)}
+            | {"why": row.why or ()},
             box=Box(row.x0, row.y0, row.x1, row.y1),
             history=histories[row.id],
         )

@@ -8,7 +8,7 @@ from typing import Any
 import sqlalchemy as sql
 
 from aoi_cell.records import tables as t
-from aoi_cell.records.store import Records
+from aoi_cell.records.store import Records, exclusions_of, notes_of
 from aoi_core.desk.records import Board
 
 _PAGE = 500
@@ -78,4 +78,5 @@ def _board(row: Any) -> Board:
     reviewed = reviewed if row.verdict == "fail" else None
     plain = {name: getattr(row, name) for name in Board.model_fields if hasattr(row, name)}
     plain |= {"inspected_at": row.inspected_at.replace(tzinfo=UTC), "serials": row.serials or ()}
+    plain |= {"not_inspected": exclusions_of(row), "notes": notes_of(row)}
     return Board(**plain, reviewed=reviewed)

@@ -73,7 +73,7 @@ def expire(records: Records, keep_days: float) -> None:
     with records.writing() as connection:
         ids = connection.scalars(old.limit(EXPIRED_AT_ONCE)).all()
         calls = sql.select(t.defects.c.id).where(t.defects.c.board_id.in_(ids))
-        for table in (t.decisions, t.crops):
+        for table in (t.decisions, t.crops, t.heat_maps):
             connection.execute(table.delete().where(table.c.defect_id.in_(calls)))
         for table in (t.defects, t.parts, t.overviews, t.names):
             connection.execute(table.delete().where(table.c.board_id.in_(ids)))

@@ -14,9 +14,10 @@ from aoi_cell.records import tables as t
 from aoi_cell.records.database import Database
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Box
-from aoi_core.results import Crops, Defect, PartResult, Result
+from aoi_core.results import Crops, Defect, Exclusion, HeatMap, PartResult, Reason, Result
 
 _BOARD_BYTES, _ROW_BYTES = 1500, 200
+BEFORE_FORMAT_6 = "an earlier release stored this board, without what was not inspected or why"
 
 
 @dataclass
@@ -88,6 +89,8 @@ class Records(Database):
             row |= {
                 "inspected_at": moment.replace(tzinfo=None),
                 "is_first": int(_is_first(connection, result, shared["product_id"])),
+                "not_inspected": [each.as_json() for each in result.not_inspected],
+                "notes": result.notes,
                 "part_count": len(result.parts),
                 "calls": len(result.defects),
                 "undecided": len(result.defects),
@@ -103,6 +106,9 @@ class Records(Database):
                 number = connection.scalar(t.defects.insert().returning(t.defects.c.id), values)
                 if defect.crops:
                     _insert(connection, t.crops, [vars(defect.crops) | {"defect_id": number}])
+                if heat_map := defect.heat_map:
+                    where = {"defect_id": number, "box": list(map(int, heat_map.box))}
+                    _insert(connection, t.heat_maps, [where | {"png": heat_map.png}])
 
     def add_picture(self, scan_id: str, path: str, picture_from_board: list[list[float]]) -> None:
         """For a board whose verdict did not wait for it."""
@@ -115,8 +121,10 @@ class Records(Database):
             if (row := _board_row(connection, scan_id)) is None:
                 return None
             calls = t.defects.select().filter_by(board_id=row.id).order_by(t.defects.c.id)
+            calls = calls.add_columns(t.heat_maps.c.box, t.heat_maps.c.png)
+            calls = calls.outerjoin_from(t.defects, t.heat_maps)
             if with_crops:
-                calls = calls.add_columns(t.crops).outerjoin(t.crops)
+                calls = calls.add_columns(t.crops).outerjoin_from(t.defects, t.crops)
             defects = tuple(map(_defect, connection.execute(calls)))
             measured = t.parts.select().filter_by(board_id=row.id).order_by(t.parts.c.number)
             parts = tuple(map(_part, connection.execute(measured)))
@@ -128,6 +136,8 @@ class Records(Database):
             parts=parts,
             serials=tuple(row.serials or ()),
             sub_boards=tuple(row.sub_boards or ()),
+            not_inspected=exclusions_of(row),
+            notes=notes_of(row),
         )
         return Record(result, _provenance(row))
 
@@ -142,6 +152,11 @@ class Records(Database):
             row = connection.execute(t.crops.select().filter_by(defect_id=call)).first()
         return Crops(row.golden, row.found, row.mask) if row else None
 
+    def heat_map(self, call: int) -> HeatMap | None:
+        with self.reading() as connection:
+            row = connection.execute(t.heat_maps.select().filter_by(defect_id=call)).first()
+        return _heat_map(row) if row else None
+
     def _product(self, connection: sql.Connection, name: str) -> Any:
         values = {"cell": self.cell, "name": name}
         known = sql.select(t.products.c.id).filter_by(**values)
@@ -149,6 +164,17 @@ class Records(Database):
             insert = (sqlite if self.file else postgresql).insert
             connection.execute(insert(t.products).on_conflict_do_nothing(), values)
         return number or connection.scalar(known)
+
+
+def exclusions_of(board: Any) -> tuple[Exclusion, ...]:
+    """Of a row of `boards`."""
+    stored = board.not_inspected or ()
+    return tuple(Exclusion(**each | {"box": Box(*each["box"])}) for each in stored)
+
+
+def notes_of(board: Any) -> tuple[str, ...]:
+    """Of a row of `boards`. An old one must not seem to say that everything was inspected."""
+    return (BEFORE_FORMAT_6,) if board.not_inspected is None else tuple(board.notes)
 
 
 def _board_row(connection: sql.Connection, scan_id: str) -> Any:
@@ -182,8 +208,10 @@ def _is_first(connection: sql.Connection, result: Result, product_id: int) -> bo
 
 
 def _bytes_of(result: Result) -> int:
-    files = (file for d in result.defects if d.crops for file in vars(d.crops).values())
-    rows = len(result.parts) // 2 + len(result.defects)
+    files = [file for d in result.defects if d.crops for file in vars(d.crops).values()]
+    files += [defect.heat_map.png for defect in result.defects if defect.heat_map]
+    brief = (*result.parts, *result.not_inspected, *(r for d in result.defects for r in d.why))
+    rows = len(brief) // 2 + len(result.defects)
     return _BOARD_BYTES + _ROW_BYTES * rows + sum(map(len, files))
 
 
@@ -197,13 +225,19 @@ def _defect_row(defect: Defect, board_px: Sequence[int] | None) -> dict[str, Any
         spot = line * t.MAP_SIDE + column
     edges = {edge: int(value) for edge, value in defect.box._asdict().items()}
     about = {name: getattr(defect, name) for name in ("kind", "score", "part", "region")}
-    return edges | about | {"judged_kind": defect.kind, "spot": spot}
+    why = [vars(reason) for reason in defect.why]
+    return edges | about | {"judged_kind": defect.kind, "spot": spot, "why": why}
 
 
 def _defect(row: Any) -> Defect:
     crops = Crops(row.golden, row.found, row.mask) if getattr(row, "golden", None) else None
     box = Box(row.x0, row.y0, row.x1, row.y1)
-    return Defect(box, row.score, row.kind, crops, row.part, row.region)
+    why = tuple(Reason(**each) for each in row.why or ())
+    return Defect(box, row.score, row.kind, crops, row.part, row.region, why, _heat_map(row))
+
+
+def _heat_map(row: Any) -> HeatMap | None:
+    return HeatMap(Box(*row.box), row.png) if row.png else None
 
 
 def _part_row(number: int, part: PartResult) -> dict[str, Any]:

@@ -63,6 +63,7 @@ boards = Table(
     Column("stage_from_board", sql.JSON),
     Column("unit_serials", sql.JSON),
     Column("fault_code", Integer),
+    *(Column(name, sql.JSON) for name in ("not_inspected", "notes")),
     Index("boards_by_time", "epoch_s"),
     Index("boards_to_review", "undecided"),
     Index(
@@ -90,7 +91,7 @@ parts = Table(
     Column("part", Text, nullable=False),
     Column("present", sql.Boolean, nullable=False),
     *(Column(name, Float) for name in ("x_mm", "y_mm", "rotation_deg")),
-    *(Column(name, Float, nullable=False) for name in ("max_offset_mm", "max_rotation_deg")),
+    *(Column(name, Float) for name in ("max_offset_mm", "max_rotation_deg")),
     Column("faults", sql.JSON, nullable=False),
 )
 defects = Table(
@@ -103,6 +104,7 @@ defects = Table(
     Column("score", Float, nullable=False),
     *(Column(name, Text) for name in ("part", "region", "decision", "judged_kind")),
     Column("spot", Integer),
+    Column("why", sql.JSON),
     # The board's, repeated so that each trend is read from one index.
     *map(_count, ("product_id", "epoch_s")),
     *(
@@ -115,6 +117,13 @@ crops = Table(
     schema,
     Column("defect_id", ForeignKey("defects.id"), primary_key=True),
     *(Column(name, LargeBinary, nullable=False) for name in ("golden", "found", "mask")),
+)
+heat_maps = Table(
+    "heat_maps",
+    schema,
+    Column("defect_id", ForeignKey("defects.id"), primary_key=True),
+    Column("box", sql.JSON, nullable=False),
+    Column("png", LargeBinary, nullable=False),
 )
 decisions = Table(
     "decisions",

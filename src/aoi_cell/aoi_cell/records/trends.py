@@ -101,7 +101,8 @@ def _latest(connection: sql.Connection, product: int, since_s: int, part: str) -
     ).all()
     part = part if part in names else next(iter(names), "")
     query = t.parts.select().where(measured.board_id.in_(ids), measured.part == part)
-    rows = connection.execute(query.where(measured.x_mm.is_not(None)).order_by(measured.board_id))
+    is_charted = (measured[name].is_not(None) for name in Offset.model_fields)
+    rows = connection.execute(query.where(*is_charted).order_by(measured.board_id))
     return {
         "overview": connection.scalar(sql.select(t.overviews.c.jpeg).filter_by(board_id=last)),
         "parts": names,

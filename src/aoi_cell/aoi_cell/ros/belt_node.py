@@ -23,6 +23,7 @@ from aoi_core.images import encode_image, shrunk
 from aoi_core.results import Crops, Defect, Result
 from aoi_core.ros import images, qos
 from aoi_core.ros.calls import Remote
+from aoi_core.ros.messages import reasons_from
 from aoi_core.ros.node import run
 from aoi_line.io_module import IoModule
 from aoi_line.sorting.config import GateConfig
@@ -91,9 +92,8 @@ class BeltNode(StationNode[BeltNodeConfig]):
         provenance.model_revision = reply.revision
         # Loose parts have no golden picture, and a vote has no mask.
         blank = encode_image(np.zeros(crop.shape[:2], np.uint8))
-        defect = Defect(
-            Box.of(crop), reply.score, reply.defect_class, Crops(blank, encode_image(crop), blank)
-        )
+        crops, why = Crops(blank, encode_image(crop), blank), reasons_from(reply.why)
+        defect = Defect(Box.of(crop), reply.score, reply.defect_class, crops, why=why)
         return Result(name, reply.score, () if reply.good else (defect,))
 
     def _on_frame(self, message: Image) -> None:

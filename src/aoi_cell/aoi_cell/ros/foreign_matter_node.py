@@ -9,7 +9,7 @@ from sensor_msgs.msg import CompressedImage
 
 from aoi_cell.records.pictures import OVERVIEW_PX
 from aoi_core.images import encode_image, shrunk
-from aoi_core.ros.messages import crop_message, defect_message
+from aoi_core.ros.messages import crop_message, defect_messages
 from aoi_core.ros.node import CellNode, run
 from aoi_inference.config import ModelConfig
 from aoi_inference.foreign_matter.cubes import open_cube
@@ -37,7 +37,7 @@ class ForeignMatterNode(CellNode[ModelConfig]):
         result, colours = result_of("", findings, model), false_colour(cube)
         crops = crops_of(cube, findings.objects, colours)
         reply.score, reply.size = result.score, list(colours.shape[1::-1])
-        reply.defects = list(map(defect_message, result.defects))
+        reply.defects = defect_messages(result.defects)
         reply.crops = list(map(crop_message, crops))
         reply.masks = [_compressed(each.mask, "png") for each in crops]
         overview = encode_image(shrunk(colours, OVERVIEW_PX)[0], ".jpg", quality=95)

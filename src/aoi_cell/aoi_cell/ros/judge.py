@@ -20,7 +20,8 @@ from aoi_core.geometry import Array, Box, Transform
 from aoi_core.results import Result
 from aoi_core.ros.calls import Check, Remote
 from aoi_core.ros.messages import (
-    defect_message,
+    defect_messages,
+    exclusion_message,
     part_message,
     raise_fault,
     timing_messages,
@@ -152,9 +153,9 @@ def result_message(result: Result, provenance: Provenance, fault: Fault) -> Boar
         scan_id=provenance.scan_id,
         board=result.board,
         verdict=result.verdict,
-        score=result.score,
+        score=float(result.score),
         fault=fault,
-        defects=[defect_message(defect) for defect in result.defects],
+        defects=defect_messages(result.defects),
         parts=[part_message(part) for part in result.parts],
         serials=result.serials,
         sub_boards=result.sub_boards,
@@ -163,4 +164,6 @@ def result_message(result: Result, provenance: Provenance, fault: Fault) -> Boar
         model_revision=provenance.model_revision,
         classifier_revision=provenance.classifier_revision or "",
         timings=timing_messages(provenance.timings),
+        not_inspected=[exclusion_message(each) for each in result.not_inspected],
+        notes=result.notes,
     )

@@ -22,7 +22,8 @@ class Tolerance(Message):
     edit: Literal["tolerance"] = "tolerance"
     name: str
     """A part or a package."""
-    offset_mm: float
+    offset_mm: float | None
+    """None where the recipe has no scale."""
     rotation_deg: float
 
 
@@ -89,7 +90,7 @@ class DrawnPart(Message):
     is_fitted: bool
     body: list[Point]
     pads: list[list[Point]]
-    offset_mm: float
+    offset_mm: float | None
     rotation_deg: float
 
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from aoi_core.desk.request import Done, Key, Message, Name, Request
 from aoi_core.geometry import Box
-from aoi_core.results import Verdict
+from aoi_core.results import Exclusion, HeatMap, Reason, Verdict
 
 Outcome: TypeAlias = Literal["confirmed", "cleared"]
 Action: TypeAlias = Literal["confirm", "clear", "rename", "undo"]
@@ -34,6 +34,8 @@ class Board(Message):
     model_revision: str
     classifier_revision: str | None
     is_archived: bool
+    not_inspected: tuple[Exclusion, ...] = ()
+    notes: tuple[str, ...] = ()
 
 
 class Decision(Message):
@@ -57,6 +59,7 @@ class Call(Message):
     decision: Outcome | None
     judged_kind: str
     history: list[Decision]
+    why: tuple[Reason, ...] = ()
 
 
 class Decide(Request[Call]):
@@ -85,6 +88,7 @@ class CallPictures(Message):
     golden: bytes = b""
     found: bytes = b""
     mask: bytes = b""
+    heat_map: HeatMap | None = None
 
 
 class GetCrops(Request[CallPictures]):

@@ -1,7 +1,8 @@
 """The shared values to and from their messages."""
 
 import array
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from aoi_interfaces import msg
@@ -10,10 +11,12 @@ from sensor_msgs.msg import CameraInfo, CompressedImage
 from aoi_core import errors
 from aoi_core.calibration import Calibration, Lens
 from aoi_core.geometry import Array, Box, affine
-from aoi_core.results import Crops, Defect, PartResult, Result
+from aoi_core.results import Crops, Defect, Exclusion, HeatMap, PartResult, Reason, Result
 from aoi_core.ros import images
 from aoi_core.scan import Window
 
+HEAT_MAPS_SENT = 100
+"""Of a board's first defects. A wrong board has thousands, which only the records hold."""
 _ERRORS: dict[int, type[errors.AoiError]] = {
     msg.Fault.BAD_INPUT: errors.BadInput,
     msg.Fault.DEVICE: errors.DeviceFault,
@@ -106,10 +109,57 @@ def timings_from(messages: Iterable[msg.Timing]) -> dict[str, float]:
     return {timing.step: timing.seconds for timing in messages}
 
 
-def defect_message(defect: Defect) -> msg.Defect:
-    box = np.array(defect.box, np.int32)
-    where = {"part": defect.part or "", "region": defect.region or ""}
-    return msg.Defect(box=box, defect_class=defect.kind, score=defect.score, **where)
+def reason_message(reason: Reason) -> msg.Reason:
+    return msg.Reason(**vars(reason))
+
+
+def reasons_from(messages: Iterable[msg.Reason]) -> tuple[Reason, ...]:
+    return tuple(Reason(each.check, each.value, each.limit, each.unit) for each in messages)
+
+
+def defect_messages(defects: Sequence[Defect]) -> list[msg.Defect]:
+    return [
+        _defect_message(defect if rank < HEAT_MAPS_SENT else replace(defect, heat_map=None))
+        for rank, defect in enumerate(defects)
+    ]
+
+
+def _defect_message(defect: Defect) -> msg.Defect:
+    message = msg.Defect(
+        box=np.array(defect.box, np.int32),
+        defect_class=defect.kind,
+        score=float(defect.score),
+        part=defect.part or "",
+        region=defect.region or "",
+        why=list(map(reason_message, defect.why)),
+    )
+    if heat_map := defect.heat_map:
+        message.heat_map.box = np.array(heat_map.box, np.int32)
+        message.heat_map.png = array.array("B", heat_map.png)
+    return message
+
+
+def _defect_from(message: msg.Defect) -> Defect:
+    heat_map = message.heat_map
+    return Defect(
+        Box(*message.box.tolist()),
+        message.score,
+        message.defect_class,
+        part=message.part or None,
+        region=message.region or None,
+        why=reasons_from(message.why),
+        heat_map=HeatMap(Box(*heat_map.box.tolist()), bytes(heat_map.png))
+        if heat_map.png
+        else None,
+    )
+
+
+def exclusion_message(exclusion: Exclusion) -> msg.Exclusion:
+    return msg.Exclusion(**vars(exclusion) | {"box": np.array(exclusion.box, np.int32)})
+
+
+def _exclusion_from(message: msg.Exclusion) -> Exclusion:
+    return Exclusion(message.what, message.name, Box(*message.box.tolist()), message.reason)
 
 
 def crop_message(crops: Crops) -> msg.Crop:
@@ -121,40 +171,48 @@ def crop_message(crops: Crops) -> msg.Crop:
 
 
 def part_message(part: PartResult) -> msg.PartResult:
-    measured = {
-        "offset_mm": np.array(part.offset_mm or (np.nan, np.nan)),
-        "rotation_deg": np.nan if part.rotation_deg is None else part.rotation_deg,
-    }
-    return msg.PartResult(**vars(part) | measured)
+    # rclpy sends nonsense for a number that is not a Python float.
+    rotation_deg, max_offset_mm, max_rotation_deg = (
+        np.nan if number is None else float(number)
+        for number in (part.rotation_deg, part.max_offset_mm, part.max_rotation_deg)
+    )
+    return msg.PartResult(
+        part=part.part,
+        present=bool(part.present),
+        offset_mm=np.array(part.offset_mm or (np.nan, np.nan), float),
+        rotation_deg=rotation_deg,
+        max_offset_mm=max_offset_mm,
+        max_rotation_deg=max_rotation_deg,
+        faults=part.faults,
+    )
 
 
 def _part_from(message: msg.PartResult) -> PartResult:
-    is_measured = not np.isnan(message.rotation_deg)
+    def known(number: float) -> float | None:
+        return None if np.isnan(number) else number
+
     return PartResult(
         message.part,
         message.present,
-        tuple(message.offset_mm.tolist()) if is_measured else None,
-        message.rotation_deg if is_measured else None,
-        message.max_offset_mm,
-        message.max_rotation_deg,
+        None if np.isnan(message.offset_mm).any() else tuple(message.offset_mm.tolist()),
+        known(message.rotation_deg),
+        known(message.max_offset_mm),
+        known(message.max_rotation_deg),
         tuple(message.faults),
     )
 
 
 def result_from(message: msg.BoardResult) -> Result:
-    if message.verdict not in ("pass", "fail"):
-        return Result.error(message.board, message.fault.reason or "the cell gave no verdict")
-    defects = (
-        Defect(
-            Box(*d.box.tolist()), d.score, d.defect_class, None, d.part or None, d.region or None
+    if message.verdict in ("pass", "fail"):
+        result = Result(
+            message.board,
+            message.score,
+            tuple(map(_defect_from, message.defects)),
+            parts=tuple(map(_part_from, message.parts)),
+            serials=tuple(message.serials),
+            sub_boards=tuple(message.sub_boards),
         )
-        for d in message.defects
-    )
-    return Result(
-        message.board,
-        message.score,
-        tuple(defects),
-        parts=tuple(map(_part_from, message.parts)),
-        serials=tuple(message.serials),
-        sub_boards=tuple(message.sub_boards),
-    )
+    else:
+        result = Result.error(message.board, message.fault.reason or "the cell gave no verdict")
+    not_inspected = tuple(map(_exclusion_from, message.not_inspected))
+    return replace(result, notes=tuple(message.notes), not_inspected=not_inspected)

@@ -9,6 +9,7 @@ import numpy as np
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
+from aoi_core.results import Reason
 from aoi_inference.incremental.crops import Crop
 from aoi_inference.runtime import OnnxModel, current_model
 
@@ -28,6 +29,8 @@ class Vote:
     """Most say that it is not."""
     doubt: float
     """The members' mean probability that it is not good."""
+    why: tuple[Reason, ...] = ()
+    """Empty for a good object."""
 
     @property
     def defect_class(self) -> str:
@@ -65,8 +68,10 @@ def vote_of(probabilities: Array, classes: Sequence[str], good: str | None) -> V
     best = int(np.argmax(counts + 0.5 * mean))
     doubt = 1 - float(mean[classes.index(good)]) if good else 1.0
     is_good = classes[best] == good and counts[best] == members
+    against = members - (counts[classes.index(good)] if good else 0)
+    why = () if is_good else (Reason("votes against", against, 1, f"of {members} networks"),)
     return Vote(
-        classes[best], int(counts[best]), members, bool(is_good), classes[best] != good, doubt
+        classes[best], int(counts[best]), members, bool(is_good), classes[best] != good, doubt, why
     )
 
 

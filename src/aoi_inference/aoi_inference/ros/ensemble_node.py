@@ -6,6 +6,7 @@ from aoi_interfaces.srv import Vote
 
 from aoi_core.errors import BadInput
 from aoi_core.ros import images
+from aoi_core.ros.messages import reason_message
 from aoi_core.ros.node import CellNode, run
 from aoi_inference.config import ModelConfig
 from aoi_inference.ensemble.model import EnsembleModel
@@ -33,6 +34,7 @@ class EnsembleNode(CellNode[ModelConfig]):
             [vote] = model.votes([crop])
             reply.good, reply.score = vote.is_good, vote.score
             reply.defect_class = "" if vote.is_good else vote.defect_class
+            reply.why = list(map(reason_message, vote.why))
 
 
 def main() -> None:
