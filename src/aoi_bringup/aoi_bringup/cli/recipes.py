@@ -176,7 +176,69 @@ def tolerance(
     _save(changed, recipe, as_json)
 
 
-def _save(changed: "Recipe", folder: Path, as_json: bool) -> None:
-    from aoi_recipe.store import save_recipe
+@app.command()
+def sensitivity(
+    recipe: RecipeArgument,
+    value: Annotated[
+        float | None, typer.Argument(help="From 0.5 to 4; at 2, half as much is a defect.")
+    ] = None,
+    part: Annotated[str | None, typer.Option(help="Only for this part.")] = None,
+    package: Annotated[str | None, typer.Option(help="Only for its parts.")] = None,
+    box: Annotated[str | None, typer.Option(metavar=BOX, help="Only in this region.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take that value back.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Make the recipe stricter or more lenient. With no value, list what is set."""
+    from aoi_inspection.coverage import effect_of, with_sensitivity
+    from aoi_recipe.store import load_recipe
 
-    Output(as_json).say(f"{save_recipe(changed, folder)} is now current. It {changed.change}.")
+    is_asked = not undo and (value, part, package, box) == (None, None, None, None)
+    if not is_asked and undo == (value is not None):
+        raise BadInput("give a value, or --undo")
+    current, output = load_recipe(recipe), Output(as_json)
+    if is_asked:
+        facts = current.sensitivity.facts().items()
+        output.table({"what": what, "value": float(level)} for what, level in facts)
+        return
+    region = None if box is None else box_from(box)
+    changed = with_sensitivity(current, value, part=part, package=package, box=region)
+    _save(changed, recipe, as_json)
+    output.say(effect_of(current, changed))
+
+
+@app.command()
+def page(
+    recipe: RecipeArgument,
+    out: Annotated[Path | None, typer.Option(help="Else RECIPE/teaching.html.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Write the page that shows the recipe's coverage and its expected false calls."""
+    from aoi_inspection.teaching.page import PAGE, write_page
+    from aoi_recipe.store import MANIFEST, load_recipe
+
+    if out and out.exists() and out.suffix.lower() not in (".html", ".htm"):
+        raise BadInput(f"{out}: exists, and is no .html file; name another")
+    if ((path := out or recipe / PAGE).parent / MANIFEST).exists():
+        raise BadInput(f"{path.parent}: is one revision, which never changes; give --out elsewhere")
+    write_page(loaded := load_recipe(recipe), path)
+    tell_proof(loaded, path, Output(as_json))
+
+
+def tell_proof(recipe: "Recipe", page: Path, output: Output) -> None:
+    from aoi_inspection.teaching.page import figures_of, summary_of
+
+    doubts = recipe.proof.doubts if recipe.proof else ()
+    about = {"revision": recipe.revision, "page": str(page), "boards": len(recipe.taught_from)}
+    for line in summary_of(recipe):
+        output.say(line)
+    if output.as_json:
+        output.line(
+            {**about, "parts": len(recipe.parts), **figures_of(recipe), "doubts": doubts}, ""
+        )
+    output.say(f"See {page}" + (f", which has {len(doubts)} thing(s) to check." if doubts else "."))
+
+
+def _save(changed: "Recipe", folder: Path, as_json: bool) -> None:
+    from aoi_inspection.teaching.page import save_with_page
+
+    Output(as_json).say(f"{save_with_page(changed, folder)} is now current. It {changed.change}.")

@@ -8,11 +8,20 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from aoi_bringup.cli.arguments import BOX, ModelOption, RecipeArgument, box_from, in_panel
+from aoi_bringup.cli.arguments import (
+    BOX,
+    ModelOption,
+    RecipeArgument,
+    SeedOption,
+    box_from,
+    in_panel,
+)
 from aoi_bringup.cli.output import JsonOption, Output
+from aoi_bringup.cli.recipes import tell_proof
 from aoi_core.errors import BadInput
 
 if TYPE_CHECKING:
+    from aoi_core.geometry import Array
     from aoi_inspection.board.marks import MarkHint
     from aoi_recipe.cad.files import Cad
     from aoi_recipe.recipe import Recipe
@@ -31,11 +40,21 @@ def teach(
         typer.Option(metavar="disc|cross:X,Y", help="A fiducial in the first image; give 2 to 8."),
     ] = None,
     ignore: Annotated[list[str] | None, typer.Option(metavar=BOX, help="Not inspected.")] = None,
+    outline: Annotated[
+        str | None, typer.Option(metavar='"X,Y X,Y ..."', help="The board's corners, in turn.")
+    ] = None,
+    parts: Annotated[
+        Path | None, typer.Option(help="A CSV file of part,x0,y0,x1,y1,type,polarised.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="PART", help="A part that need not be covered.")
+    ] = None,
     whole_picture: Annotated[
         bool, typer.Option("--whole-picture", help="Take none of it for background.")
     ] = False,
     serials: Annotated[bool, typer.Option(help="Read barcodes, or else compare them.")] = True,
     model: ModelOption = None,
+    seed: SeedOption = 0,
     backbone: Annotated[
         Path | None, typer.Option(help="The pretrained weights, where the hub is out of reach.")
     ] = None,
@@ -63,12 +82,14 @@ def teach(
     from aoi_inference.siamese.model import SiameseModel
     from aoi_inspection.teaching import teach as teaching
     from aoi_inspection.teaching.options import Listener, TeachOptions, check_options
-    from aoi_recipe.store import check_writable, read_manifest, save_recipe
+    from aoi_inspection.teaching.page import PAGE, save_with_page
+    from aoi_recipe.cad.part_list import read_part_list
+    from aoi_recipe.store import check_writable, read_manifest, revision_id
 
     check_writable(recipe)
     if bool(cell) != bool(size_mm) or (boards is not None and (images or not cell)):
         raise BadInput("--cell and --size-mm go together, with --boards in place of images")
-    if cell and (um_per_px or mark or ignore or sub_board):
+    if cell and (um_per_px or mark or ignore or sub_board or outline or parts):
         raise BadInput(
             "a scan sets the pixels and the scale; teach again from the pictures it keeps"
         )
@@ -76,6 +97,9 @@ def teach(
         um_per_px=um_per_px,
         marks=[_mark_hint(text) for text in mark or ()],
         cad=_cad(placement or [], bom, gerber or [], side),
+        parts=read_part_list(parts) if parts else (),
+        excluded_parts=exclude or (),
+        outline=None if outline is None else _outline(outline),
         ignored=[box_from(text) for text in ignore or ()],
         sub_board=box_from(sub_board) if sub_board else None,
         bad_mark=box_from(bad_mark) if bad_mark else None,
@@ -83,6 +107,7 @@ def teach(
         serials=serials,
         model=SiameseModel(model, threads=1),
         backbone=backbone,
+        seed=seed,
     )
     paths = images or []
     to_lay = 5 if boards is None else boards
@@ -97,12 +122,15 @@ def teach(
         taught = teaching.teach(paths, lesson, Listener(output.say, output.counter))
         if earlier := newest_revision(recipe):
             taught = _with_classes_of(earlier, taught, output)
-        _describe(taught, save_recipe(taught, recipe), output)
+        output.progress("Saving the recipe")
+        revision = save_with_page(taught, recipe)
+        _describe(taught, revision, output)
         if earlier and read_manifest(earlier).change != taught.change:
             output.say(
                 f"What was ignored, accepted or set by hand in {earlier} is not carried over; "
                 "`aoi recipe diff` lists it."
             )
+        tell_proof(replace(taught, revision=revision_id(revision)), recipe / PAGE, output)
 
 
 def _with_classes_of(earlier: Path, taught: "Recipe", output: Output) -> "Recipe":
@@ -133,6 +161,19 @@ def _mark_hint(text: str) -> "MarkHint":
     return "disc" if parts[1] == "disc" else "cross", float(parts[2]), float(parts[3])
 
 
+def _outline(text: str) -> "Array":
+    import numpy as np
+
+    number = r"-?[0-9]{1,5}(?:\.[0-9]*)?"
+    points = re.sub(r"\s*,\s*", ",", text).split()
+    if len(points) < 2 or not all(re.fullmatch(f"{number},{number}", each) for each in points):
+        raise BadInput(
+            f"--outline {text}: expected the board's corners in pixels of the first image, such "
+            'as "40,30 900,30 900,620 40,620"'
+        )
+    return np.array([point.split(",") for point in points], float)
+
+
 def _size(text: str) -> tuple[float, float]:
     if not (sides := re.fullmatch(r"(\d{1,4}(?:\.\d*)?) ?x ?(\d{1,4}(?:\.\d*)?)", text.lower())):
         raise BadInput(f"--size-mm {text}: expected a width and a height, such as 100x80")
@@ -160,14 +201,9 @@ def _describe(recipe: "Recipe", revision: Path, output: Output) -> None:
     output.say(f"Taught {revision} from {len(recipe.taught_from)} image(s) of {size} px.")
     if (extent := Box.around(recipe.outline)).area < 0.95 * recipe.board.area:
         output.say(
-            f"The board lies within {tuple(extent)}. The rest is background, and not judged "
-            "without --whole-picture."
+            f"The board lies within {tuple(extent)}. The rest is background, and not "
+            "inspected; correct that with --outline or --whole-picture."
         )
-    if recipe.framed is not None:
-        inner = tuple(Box.around(recipe.framed))
-        output.say(f"The pictures are framed differently, so only {inner} must be in every one.")
-    if recipe.appearance and not recipe.is_loose:
-        output.say("The boards differ much, so their appearance is judged as well as their pixels.")
     if recipe.parts:
         output.say(f"It knows {len(recipe.parts)} parts; check them in {revision / OVERLAY}.")
     for place in recipe.serials:

@@ -22,6 +22,7 @@ from aoi_core.results import check_class_name
 from aoi_core.revisions import all_revisions, newest_revision
 from aoi_inspection.editing import parts_named
 from aoi_inspection.teaching.options import MAX_BOARDS
+from aoi_inspection.teaching.page import save_with_page
 from aoi_recipe import store
 from aoi_recipe.parts.known import KnownPart
 
@@ -53,7 +54,7 @@ class Workshop:
         for edit in state.edits_of(Ignore):
             ignored = [box for box in ignored if box != edit.box] + [edit.box] * (not edit.again)
         parts = store.load_parts(base) if base else ()
-        drawn = [_drawn(known, (manifest and manifest.um_per_px) or 0) for known in parts]
+        drawn = [_drawn(known, manifest.um_per_px if manifest else None) for known in parts]
         for limit in state.edits_of(Tolerance):
             update = limit.model_dump(include={"offset_mm", "rotation_deg"})
             chosen = parts_named(drawn, limit.name)
@@ -165,13 +166,13 @@ class Workshop:
             for accepted in draft.state.edits_of(Accept):
                 building.cleared_call(self._records(), accepted.call)
             change = f"{'; '.join(draft.state.words)}; released by {engineer}"
-            store.save_recipe(replace(store.load_recipe(draft.tried), change=change), draft.recipe)
+            save_with_page(replace(store.load_recipe(draft.tried), change=change), draft.recipe)
             draft.discard()
 
     def roll_back(self, order: orders.RollBack) -> None:
         recipe = self._draft(order).recipe
         with self._worker:
-            store.save_recipe(store.rolled_back(recipe), recipe)
+            save_with_page(store.rolled_back(recipe), recipe)
 
     def drafted(self) -> list[str]:
         return sorted(unquote(path.name) for path in self._config.drafts.glob("[!.]*"))
@@ -181,7 +182,7 @@ class Workshop:
         return Draft(about.product, self.released().get(about.product, new), self._config.drafts)
 
 
-def _drawn(known: KnownPart, um_per_px: float) -> DrawnPart:
+def _drawn(known: KnownPart, um_per_px: float | None) -> DrawnPart:
     part, (x, y) = known.part, (side / 2 for side in known.part.size_px)
     return DrawnPart(
         name=part.name,
@@ -190,6 +191,6 @@ def _drawn(known: KnownPart, um_per_px: float) -> DrawnPart:
         is_fitted=part.fitted,
         body=part.corners((-x, -y, x, y)).round(1).tolist(),
         pads=[part.corners(pad).round(1).tolist() for pad in part.pads],
-        offset_mm=round(known.max_offset_px * um_per_px / 1000, 4),
+        offset_mm=round(known.max_offset_px * um_per_px / 1000, 4) if um_per_px else None,
         rotation_deg=known.max_rotation_deg,
     )
