@@ -23,7 +23,9 @@ def files(tmp_path_factory, good_board, bad_board):
 
 def test_teach_then_inspect_passes_a_good_board(good_files, files, tmp_path):
     taught = aoi("teach", tmp_path / "配方", *good_files, *MARKS, "--json")
-    assert (taught.status, taught.stdout) == (0, "")
+    [line] = taught.results
+    assert (taught.status, line["boards"], line["held_out"]) == (0, 5, 5)
+    assert f"{line['caught']} of {line['planted']} planted" in Path(line["page"]).read_text("utf-8")
     run = aoi("inspect", tmp_path / "配方", files[0])
     assert run.status == 0
     assert run.stdout.splitlines()[1].startswith("良品 [red].png  pass")
@@ -33,7 +35,17 @@ def test_a_failed_board_gives_its_defects_and_status_one(recipe_folder, files, b
     run = aoi("inspect", recipe_folder, files[1], "--json")
     [result] = run.results
     assert (run.status, result["board"], result["reason"]) == (1, "bad.png", None)
-    assert result["defects"][0].keys() == {"box", "class", "score", "part", "region"}
+    assert result["defects"][0].keys() == {
+        "box",
+        "class",
+        "score",
+        "part",
+        "region",
+        "why",
+        "heat_map",
+    }
+    assert all(defect["why"] and defect["heat_map"] for defect in result["defects"])
+    assert result["not_inspected"] == []
     assert not missed([defect.box for defect in bad_board.defects], boxes_of(result))
 
 

@@ -23,6 +23,7 @@ def test_the_page_shows_the_proof_and_keeps_names_as_text(tmp_path):
     assert "up to 95% of good boards" in words
     for row in ("missing 2 2 1.25", "R2 2 1 0.60 reversed", f"{NAME} 0 0 not tested"):
         assert row in words
+    assert f"{NAME} was excluded" in words
     assert "250,10,290,40" in words and f"{NAME} is unlike the others." in words
     assert (markup.count('class="caught"'), markup.count('class="escaped"')) == (3, 1)
     assert "<b>U1" not in markup and not re.search(r'(href|src)="(?!data:|#)', markup)

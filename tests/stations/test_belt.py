@@ -29,6 +29,7 @@ def test_a_split_vote_is_never_good():
         *[(False, False)] * 2,
     ]
     assert [vote.defect_class for vote in votes[1:]] == ["split_vote", "chip"]
+    assert [[(r.value, r.limit) for r in vote.why] for vote in votes] == [[], [(1, 1)], [(2, 1)]]
 
 
 @pytest.mark.parametrize("contrast", [30, 150])

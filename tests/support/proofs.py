@@ -26,6 +26,7 @@ PROOF = Proof(
         HeldOutBoard(picture=NAME, evidence=1.2, calls=((100, 100, 120, 120),)),
     ),
     uncovered=((250, 10, 290, 40),),
+    excluded=(NAME,),
     doubts=(f"{NAME} is unlike the others.",),
 )
 

@@ -57,7 +57,7 @@ class Reason:
 
     def __str__(self) -> str:
         value = " ".join(filter(None, (f"{self.value:.4g}", self.unit)))
-        return f"{self.check}: {value} (limit {self.limit:.4g})"
+        return f"{self.check.replace('_', ' ')}: {value} (limit {self.limit:.4g})"
 
     def as_json(self) -> dict[str, Any]:
         numbers = {name: float(f"{getattr(self, name):.6g}") for name in ("value", "limit")}

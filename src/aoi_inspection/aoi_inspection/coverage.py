@@ -91,11 +91,13 @@ def with_sensitivity(
 
 
 def check_covered(recipe: Recipe) -> None:
-    """Refuse a sensitivity that lets a missing part pass which teaching caught."""
+    """Refuse a sensitivity at which a missing part that teaching caught would pass."""
+    excluded = recipe.proof.excluded if recipe.proof else ()
     lost = [
         each.planted
         for each in outcomes_of(recipe)
         if each.planted.kind == MISSING and each.planted.evidence >= 1 and not each.is_caught
+        if each.planted.part not in excluded
     ]
     if lost:
         places = list(dict.fromkeys(planted.part or str(planted.box) for planted in lost))

@@ -102,7 +102,12 @@ class Judge:
         """With one of the `dispensable` faults, the stitcher's picture is done without."""
         watch, provenance, placed = attempt.watch, attempt.provenance, dict[int, Transform]()
         inspection = Inspection(
-            attempt.recipe, attempt.model, watch, skipped=plan.skipped, finder=attempt.finder
+            attempt.recipe,
+            attempt.model,
+            watch,
+            skipped=plan.skipped,
+            finder=attempt.finder,
+            calibrated=True,
         )
         overview = Overview(attempt.recipe.board) if picture_follows else None
 

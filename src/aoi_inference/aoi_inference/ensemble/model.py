@@ -69,7 +69,7 @@ def vote_of(probabilities: Array, classes: Sequence[str], good: str | None) -> V
     doubt = 1 - float(mean[classes.index(good)]) if good else 1.0
     is_good = classes[best] == good and counts[best] == members
     against = members - (counts[classes.index(good)] if good else 0)
-    why = () if is_good else (Reason("votes against", against, 1, f"of {members} networks"),)
+    why = () if is_good else (Reason("votes_against", against, 1, f"of {members} networks"),)
     return Vote(
         classes[best], int(counts[best]), members, bool(is_good), classes[best] != good, doubt, why
     )
