@@ -14,6 +14,7 @@ _FORMATS = (
     zxingcpp.BarcodeFormat.Code128,
 )
 _BLOCK_PX, _OVERLAP_PX = 900, 350
+_FRINGE_PX = 2
 
 
 def read_codes(picture: Array) -> list[tuple[str, Box]]:
@@ -30,13 +31,12 @@ def read_codes(picture: Array) -> list[tuple[str, Box]]:
 
 
 def find_serial_places(boards: Sequence[Array] | Array) -> tuple[Box, ...]:
-    """Where the first board has a code, unless several boards show that it never changes."""
+    """The first board's labels, unless several boards show that it never changes."""
     whole, places = Box.of(boards[0]), list[Box]()
     # The Data Matrix reader searches outwards from a picture's middle, and not everywhere.
     for block in (core.grown(_OVERLAP_PX).intersection(whole) for core in whole.tiles(_BLOCK_PX)):
         for _, box in read_codes(boards[0][block.slices]):
-            # A label is never stuck on at quite the same place.
-            place = box.moved(*block[:2]).grown(12 + min(box.size) // 4).intersection(whole)
+            place = _with_quiet_zone(boards[0], box.moved(*block[:2]).intersection(whole))
             if not any(place.overlaps(other) for other in places):
                 places.append(place)
     varying = []
@@ -48,8 +48,33 @@ def find_serial_places(boards: Sequence[Array] | Array) -> tuple[Box, ...]:
     return tuple(sorted(varying, key=lambda place: (place.y0, place.x0)))
 
 
-def surroundings(place: Box, board: Box) -> Box:
-    return place.grown(max(place.size) // 6).intersection(board)
+def _with_quiet_zone(picture: Array, code: Box) -> Box:
+    """Each side grows for as long as the label stays blank, which it never does over a part."""
+    around = code.grown(play_px(code)).intersection(Box.of(picture))
+    levels, inner = grey(picture[around.slices]).astype(np.int16), code.within(around)
+    dark, light = np.percentile(levels[inner.slices], (10, 90))
+    rows, columns = inner.slices
+    outwards = (
+        levels[rows, : inner.x0].T[::-1],
+        levels[: inner.y0, columns][::-1],
+        levels[rows, inner.x1 :].T,
+        levels[inner.y1 :, columns],
+    )
+    depths = []
+    for lines in (each[_FRINGE_PX:] for each in outwards):
+        strays = np.abs(lines - np.median(lines[:1])) if len(lines) else lines
+        is_blank = (strays > 0.2 * (light - dark)).mean(axis=1) < 0.05
+        depths.append(int(np.argmin([*is_blank, False])) + 2 * _FRINGE_PX)
+    return Box(*np.add(code, np.multiply(depths, (-1, -1, 1, 1))).tolist()).intersection(around)
+
+
+def play_px(label: Box) -> int:
+    """How far from its taught place a label is looked for."""
+    return 12 + min(label.size) // 4
+
+
+def surroundings(label: Box, board: Box) -> Box:
+    return label.grown(play_px(label) + max(label.size) // 6).intersection(board)
 
 
 def read_serial(picture: Array) -> str | None:

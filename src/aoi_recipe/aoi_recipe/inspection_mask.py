@@ -14,17 +14,11 @@ MARGIN_SHARE = 0.01
 @dataclass(frozen=True)
 class InspectionMask:
     outline: Array
-    """A convex polygon round the board."""
+    """A polygon round the board."""
     ignored: tuple[Box, ...] = ()
-    framed: Array | None = None
-    """Where the taught pictures were framed differently, the convex part that all must show."""
 
     def on_board(self, region: Box) -> Array:
         return self._without_ignored(_filled(self.outline, region), region)
-
-    def needed(self, region: Box) -> Array:
-        on_board = self.on_board(region)
-        return on_board if self.framed is None else on_board & _filled(self.framed, region)
 
     def judged(self, region: Box) -> Array:
         """Wherever a picture shows it."""
@@ -47,7 +41,7 @@ class InspectionMask:
 
 def _filled(polygon: Array, region: Box, margin_px: int = 0) -> Array:
     points = (polygon - region[:2]).astype(np.int32)
-    mask = cv2.fillConvexPoly(np.zeros(region.size[::-1], np.uint8), points, 1)
+    mask = cv2.fillPoly(np.zeros(region.size[::-1], np.uint8), [points], 1)
     if margin_px:
         cv2.polylines(mask, [points], True, 1, 2 * margin_px)
     return mask.view(bool)

@@ -1,10 +1,10 @@
 """Finds the golden board in a whole picture, at any rotation and scale."""
 
 from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aoi_core.correlation import BLANK_LEVELS, detail, find_patch, likeness
 from aoi_core.errors import NotInspectable
@@ -20,14 +20,15 @@ from aoi_core.geometry import (
     translation,
 )
 from aoi_core.images import grey, resampled, shrunk, thumbnail_of
+from aoi_stitching.features import Features, find_features, find_motions
 
 WORKING_PX = 1280
 CHECKING_PX = 512
 SURE, ENOUGH = 0.92, 0.35
 """Likenesses at which the search ends at once, and below which the picture is refused."""
-MIN_MATCHES = 10
+MIN_SECOND_SHARE = 0.1
+"""A second board is looked for from this much of it."""
 MIN_SCALE, NEAR_SHARE = 0.48, 0.02
-_MATCHED_AT_ONCE = 256
 _SETTLED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
 
 
@@ -45,42 +46,75 @@ def is_backwards(image_from_board: Transform) -> bool:
     return abs(angle_of(image_from_board)) > 160
 
 
+class SecondBoard(NotInspectable):
+    """The picture shows the board twice, at least in part."""
+
+
 class Registrar:
     def __init__(
-        self, golden: Array, *, outline: Array | None = None, max_turn_deg: float = 180
+        self,
+        golden: Array,
+        *,
+        outline: Array | None = None,
+        max_turn_deg: float = 180,
+        may_have_neighbours: bool = True,
     ) -> None:
-        """What is outside the convex `outline` is background, and no guide."""
-        self._max_turn_deg = max_turn_deg
+        """What is outside the `outline` is background, and no guide."""
+        self._max_turn_deg, self._may_have_neighbours = max_turn_deg, may_have_neighbours
         self._board = Box.of(golden)
+        self._outline = self._board.corners if outline is None else outline
+        self._extent = Box.around(self._outline).intersection(self._board)
         self._small, self._small_from_board = shrunk(grey(golden), WORKING_PX)
-        checking_px = min(CHECKING_PX, max(max(self._board.size) // 3, 100))
+        longest = max(self._board.size)
+        checking_px = max(min(CHECKING_PX, longest // 3), 100 * longest // max(self._extent.size))
         thumbnail, self._thumbnail_from_board = shrunk(self._small, checking_px)
         self._thumbnail_from_board = self._thumbnail_from_board @ self._small_from_board
         self._detail = detail(thumbnail)
-        self._on_board = np.ones_like(self._small)
-        # With no outline, the middle counts most: the edges of a bench photo are background.
-        self._weight = np.sqrt(np.outer(*map(np.hanning, thumbnail.shape))).astype(np.float32)
-        if outline is not None and Box.around(outline).area < 0.9 * self._board.area:
-            polygon = apply(self._small_from_board, outline).astype(np.int32)
-            mask = cv2.fillConvexPoly(np.zeros_like(self._small), polygon, 1)
-            self._on_board = cv2.dilate(mask, np.ones((15, 15), np.uint8))
-            self._weight = cv2.resize(self._on_board, thumbnail.shape[::-1]).astype(np.float32)
+        on_thumbnail = _filled(apply(self._thumbnail_from_board, self._outline), thumbnail)
+        self._on_thumbnail = on_thumbnail > 0
+        self._on_board = _filled(apply(self._small_from_board, self._outline), self._small)
+        self._weight = cv2.dilate(on_thumbnail, np.ones((3, 3), np.uint8)).astype(np.float32)
+        if self._extent.area >= 0.9 * self._board.area:
+            # With no outline, the middle counts most: the edges of a bench photo are background.
+            self._weight *= np.sqrt(np.outer(*map(np.hanning, thumbnail.shape))).astype(np.float32)
 
     @property
     def error_px(self) -> int:
         """How far off `locate` may be."""
         return round(8 + 2 / scale_of(self._thumbnail_from_board))
 
-    def locate(self, image: Array) -> Transform:
-        """`image_from_board`, good to `error_px`."""
+    def locate(self, image: Array, *, alone: bool = False) -> Transform:
+        """`image_from_board`, good to `error_px`. If it must be `alone`, a second is refused."""
         small, small_from_image = shrunk(grey(image), WORKING_PX)
         check_not_blank(small)
+        image_from_board, features = self._search(image, small, small_from_image)
+        if (scale := scale_of(linearised(image_from_board, self._extent.centre))) < MIN_SCALE:
+            raise NotInspectable(
+                f"the picture has {scale:.0%} of the taught resolution, which would hide "
+                "small defects; take it closer, or teach at this scale"
+            )
+        if alone:
+            self._check_alone(small, small_from_image @ image_from_board, features)
+        return image_from_board
+
+    def check_golden_alone(self) -> None:
+        if (beside := self._beside(self._small, self._small_from_board)) is not None:
+            self._check_alone(
+                self._small, self._small_from_board, find_features(self._small, beside)
+            )
+
+    def _search(
+        self, image: Array, small: Array, small_from_image: Transform
+    ) -> tuple[Transform, Features | None]:
+        """Also returns the picture's features, if it took them."""
+        features = None
         candidates = [resizing(*np.divide(Box.of(image).size, self._board.size))]
         scores = [self._likeness(small, small_from_image @ candidates[0])]
         if scores[0] < SURE and (near := self._nearly_as_it_lies(image, small)) is not None:
-            return near
+            return near, None
         if scores[0] < SURE or Box.of(image) != self._board:
-            guesses = [*self._by_shift(small), *self._by_features(small)]
+            features = find_features(small)
+            guesses = [*self._by_shift(small), *self._by_features(features)]
             if small.shape == self._small.shape and max(self._board.size) <= WORKING_PX:
                 guesses += self._by_settling(small, small_from_image @ candidates[0])
             for small_from_small in guesses:
@@ -93,12 +127,7 @@ class Registrar:
             )
         # The simpler explanations come first, and win a near tie.
         best = next(c for c, s in zip(candidates, scores, strict=True) if s >= max(scores) - 0.002)
-        if scale_of(best) < MIN_SCALE:
-            raise NotInspectable(
-                f"the picture has {scale_of(best):.0%} of the taught resolution, which would hide "
-                "small defects; take it closer, or teach at this scale"
-            )
-        return best
+        return best, features
 
     def _nearly_as_it_lies(self, image: Array, small: Array) -> Transform | None:
         """The usual case, of one camera and a board at its stop, needs no features."""
@@ -112,10 +141,14 @@ class Registrar:
         return None
 
     def _likeness(self, small: Array, small_from_board: Transform) -> float:
+        seen = self._seen(small, small_from_board)
+        return likeness(self._detail * self._weight, seen * self._weight)
+
+    def _seen(self, small: Array, small_from_board: Transform) -> Array:
+        """The picture's detail, in the pixels of the golden thumbnail."""
         small_from_golden = small_from_board @ np.linalg.inv(self._small_from_board)
-        aligned = resampled(small, small_from_golden, Box.of(self._small))
-        found = cv2.resize(aligned, self._detail.shape[::-1], interpolation=cv2.INTER_AREA)
-        return likeness(self._detail * self._weight, detail(found) * self._weight)
+        aligned = resampled(small, small_from_golden, Box.of(self._small), cv2.INTER_LINEAR)
+        return detail(cv2.resize(aligned, self._detail.shape[::-1], interpolation=cv2.INTER_AREA))
 
     def _by_settling(self, small: Array, small_from_board: Transform) -> list[Transform]:
         """From a rough guess, for smooth objects that have too few features."""
@@ -141,51 +174,86 @@ class Registrar:
         return [translation(*(match.corner - reach))] if match.score else []
 
     @cached_property
-    def _features(self) -> tuple[Any, Any]:
-        return _features(self._small, self._on_board)
+    def _features(self) -> Features:
+        return find_features(self._small, self._on_board)
 
-    def _by_features(self, small: Array) -> list[Transform]:
-        (golden_points, golden_looks), (points, looks) = self._features, _features(small)
-        if min(len(golden_points), len(points)) < MIN_MATCHES:
-            return []
-        matches = _clear_matches(golden_looks, looks)
-        if len(matches) < MIN_MATCHES:
-            return []
-        source = np.array([golden_points[n].pt for n, _ in matches], np.float32)
-        target = np.array([points[n].pt for _, n in matches], np.float32)
-        similarity, _ = cv2.estimateAffinePartial2D(source, target, ransacReprojThreshold=2.5)
-        homography, _ = cv2.findHomography(source, target, cv2.RANSAC, 2.5)
-        found = [] if similarity is None else [affine(similarity[:, :2], similarity[:, 2])]
-        found += [] if homography is None else [homography]
-        return [transform for transform in found if self._is_plausible(transform)]
+    def _by_features(self, features: Features) -> list[Transform]:
+        motions = find_motions(self._features, features)
+        return [fit for motion in motions for fit in motion.fits if self._is_plausible(fit)]
 
-    def _is_plausible(self, transform: Transform) -> bool:
-        corners = Box.of(self._small).corners
-        depths = corners @ transform[2, :2] + transform[2, 2]
-        if depths.min() < 0.3 * depths.max() or abs(angle_of(transform)) > self._max_turn_deg:
+    def _is_plausible(self, small_from_small: Transform) -> bool:
+        corners = apply(self._small_from_board, self._extent.corners)
+        depths = corners @ small_from_small[2, :2] + small_from_small[2, 2]
+        if (depths / depths[0]).min() < 0.3 * (depths / depths[0]).max():
             return False
-        before, after = (
-            cv2.contourArea(points.astype(np.float32), oriented=True)
-            for points in (corners, apply(transform, corners))
+        local = linearised(small_from_small, corners.mean(axis=0))
+        return (
+            abs(angle_of(local)) <= self._max_turn_deg
+            and 1 / 36 < np.linalg.det(local[:2, :2]) < 36
         )
-        return 1 / 36 < after / before < 36
+
+    def _check_alone(
+        self, small: Array, small_from_board: Transform, features: Features | None
+    ) -> None:
+        """A second board would leave with the first one's verdict."""
+        if (beside := self._beside(small, small_from_board)) is None:
+            return
+        if features is None:
+            # Features take longer than all the rest, so a look for new detail comes first.
+            new = np.abs(self._seen(small, small_from_board)) > 2 * np.abs(self._detail) + 4
+            own = np.abs(self._detail * self._on_thumbnail) > 4
+            if small.shape == self._small.shape and (
+                (new & ~self._on_thumbnail).sum() < 0.1 * MIN_SECOND_SHARE * own.sum()
+            ):
+                return
+            features = find_features(small, beside)
+        x, y = features.points.astype(int).T
+        for fit in self._by_features(features.only(beside[y, x] > 0)):
+            other = fit @ self._small_from_board
+            scales = [
+                scale_of(linearised(t, self._extent.centre)) for t in (other, small_from_board)
+            ]
+            shown = self._on_thumbnail & self._sampled(beside, other)
+            if (
+                0.6 < scales[0] / scales[1] < 1 / 0.6
+                and shown.sum() > MIN_SECOND_SHARE * self._on_thumbnail.sum()
+                and likeness(self._detail[shown], self._seen(small, other)[shown]) > ENOUGH
+                and not self._was_taught(small, small_from_board, other)
+            ):
+                raise SecondBoard(
+                    "the picture shows a second board, which would not be inspected; "
+                    "show one board at a time, or teach them together as a panel"
+                )
+
+    def _beside(self, small: Array, small_from_board: Transform) -> Array | None:
+        """The picture's background, if it has room for a second board."""
+        first = _filled(apply(small_from_board, self._outline), small)
+        beside = cv2.erode(1 - first, np.ones((15, 15), np.uint8))
+        has_room = np.count_nonzero(beside) >= MIN_SECOND_SHARE * np.count_nonzero(first)
+        return beside if has_room else None
+
+    def _was_taught(self, small: Array, small_from_board: Transform, other: Transform) -> bool:
+        """Whether a person left it outside the outline, as a neighbour on the same panel."""
+        if not self._may_have_neighbours:
+            return False
+        there = self._sampled(_filled(apply(other, self._outline), small), small_from_board)
+        there &= ~self._on_thumbnail
+        return likeness(self._detail[there], self._seen(small, small_from_board)[there]) > ENOUGH
+
+    def _sampled(self, mask: Array, small_from_board: Transform) -> Array:
+        """A mask of the picture, in the pixels of the golden thumbnail."""
+        back = self._thumbnail_from_board @ np.linalg.inv(small_from_board)
+        size = Box.of(self._detail).size
+        return cv2.warpPerspective(mask, back, size, flags=cv2.INTER_NEAREST) > 0
 
 
-def _clear_matches(asked: Array, known: Array) -> list[tuple[int, int]]:
-    """Each look and its nearest, if well ahead of the next. OpenCV's matcher is far slower."""
-    lengths, matches = np.square(known).sum(axis=1), []
-    for start in range(0, len(asked), _MATCHED_AT_ONCE):
-        some = asked[start : start + _MATCHED_AT_ONCE]
-        costs, rows = (-2 * some) @ known.T, np.arange(len(some))
-        costs += lengths
-        nearest = costs.argmin(axis=1)
-        least, costs[rows, nearest] = costs[rows, nearest], np.inf
-        best, second = np.sqrt(np.array([least, costs.min(axis=1)]) + np.square(some).sum(axis=1))
-        matches += [(start + n, nearest[n]) for n in rows[best < 0.78 * second]]
-    return matches
+def linearised(transform: Transform, at: ArrayLike) -> Transform:
+    """The affine transform that does the same near a point. It has a scale and an angle."""
+    point = np.asarray(at, float)
+    here, *steps = apply(transform, point + np.array([(0, 0), (1, 0), (0, 1)]))
+    linear = (np.array(steps) - here).T
+    return affine(linear, here - linear @ point)
 
 
-def _features(small: Array, mask: Array | None = None) -> tuple[Any, Any]:
-    stretched = cv2.normalize(small, np.empty_like(small), 0, 255, cv2.NORM_MINMAX)
-    sift = cv2.SIFT.create(nfeatures=4000, contrastThreshold=0.02, enable_precise_upscale=True)
-    return sift.detectAndCompute(stretched, mask)
+def _filled(polygon: Array, like: Array) -> Array:
+    return cv2.fillPoly(np.zeros(like.shape, np.uint8), [polygon.round().astype(np.int32)], 1)

@@ -21,8 +21,8 @@ def centred(
         raise NotInspectable(
             f"the picture is not framed like the taught ones of {board.width}x{board.height} px"
         )
-    own = apply(resizing(*1 / factors), find_outline(image))
-    shift = _centre(own) - _centre(outline)
+    own = apply(resizing(*1 / factors), cv2.convexHull(find_outline(image).astype("f4"))[:, 0])
+    shift = _centre(own) - _centre(cv2.convexHull(outline.astype("f4")))
     image_from_small = resizing(*factors) @ translation(*shift) @ np.linalg.inv(small_from_board)
     soft = blurred(image, 0.45 * max(image_from_small[0, 0] - 1, 0))
     mask = InspectionMask(apply(small_from_board, own - shift).round()).judged(frame)

@@ -11,16 +11,16 @@ from aoi_core.geometry import Array, Box, Transform, resizing, translation
 from aoi_core.images import blurred
 from aoi_inference.backbone import Backbone
 from aoi_inspection.appearance.held_out import limit_from, odd_from
+from aoi_inspection.appearance.planting import with_defects
 from aoi_inspection.appearance.probes import with_probes
-from aoi_recipe.appearance.model import CELL_PX, Appearance, Level, describe, steadied
+from aoi_recipe.appearance.model import CELL_PX, Appearance, Level, describe, evidence_of, steadied
 from aoi_recipe.appearance.neighbours import nearest
 
 MIN_BOARDS = 3
-MAX_PIXELS, LOOSE_PIXELS = 900_000, 66_000
+PIXELS = 66_000
 FEATURES = 128
-OWN_PLACE_SHARE = 0.3
 ODD_MARGIN = 1.5
-PROBED_BOARDS = 3
+PROBED_BOARDS, PROVING_BOARDS = 3, 5
 
 
 class _Plan(NamedTuple):
@@ -32,13 +32,22 @@ class _Plan(NamedTuple):
     """Only the main level may fail a good board so as to find a probe."""
 
 
-RIGID_LEVELS = _Plan(1, 1, 50, True), _Plan(2, 5, 16, False)
-LOOSE_LEVELS = _Plan(1, 1000, 16, False), _Plan(2, 1000, 50, True)
+LEVELS = _Plan(1, 1000, 16, False), _Plan(2, 1000, 50, True)
 
 
-def working_frame(extent: Box, *, loose: bool) -> tuple[Box, Transform]:
+class Trial(NamedTuple):
+    """What the specimens scored while they were held out. From 1, evidence is a defect."""
+
+    held_out: dict[int, tuple[Box, float]]
+    """By specimen, its worst place and the evidence there."""
+    planted: list[tuple[str, Box, float]]
+    odd: dict[int, Array]
+    """The specimens that were not learned, each with its worst pixel."""
+
+
+def working_frame(extent: Box) -> tuple[Box, Transform]:
     """The picture in which `extent` is looked at, and the transform to it."""
-    scale = min(1.0, math.sqrt((LOOSE_PIXELS if loose else MAX_PIXELS) / extent.area))
+    scale = min(1.0, math.sqrt(PIXELS / extent.area))
     width, height = (4 * CELL_PX * max(2, round(s * scale / 4 / CELL_PX)) for s in extent.size)
     shrink = resizing(width / extent.width, height / extent.height)
     return Box(0, 0, width, height), shrink @ translation(-extent.x0, -extent.y0)
@@ -47,27 +56,42 @@ def working_frame(extent: Box, *, loose: bool) -> tuple[Box, Transform]:
 def learn_appearance(
     pictures: Sequence[Array],
     judged: Array,
-    golden: Array,
     small_from_board: Transform,
     *,
     backbone_file: bytes,
-    loose: bool,
-) -> tuple[Appearance, dict[int, Array]]:
-    """Also returns the boards that are odd, and so not learned, each with its worst pixel.
+    seed: int,
+) -> tuple[Appearance, Trial]:
+    """`judged` has a mask per picture."""
+    backbone, odd, good = Backbone(backbone_file), dict[int, Array](), list(range(len(pictures)))
+    studies = [_Study(backbone, pictures, judged, plan) for plan in LEVELS]
+    for study in reversed(studies):
+        study.hold_out(good)
+        if study.plan.is_main and (odd := study.odd_boards()):
+            study.hold_out(good := [index for index in good if index not in odd])
+    levels = [study.level() for study in studies]
 
-    `judged` has a mask per picture.
-    """
-    backbone, levels, odd = Backbone(backbone_file), list[Level](), dict[int, Array]()
-    for plan in LOOSE_LEVELS if loose else RIGID_LEVELS:
-        study = _Study(
-            backbone, pictures, judged, plan, own_place_share=OWN_PLACE_SHARE * (not loose)
+    def evidence(index: int, distances: Sequence[Array]) -> Array:
+        return (
+            evidence_of(
+                [each / level.limit for each, level in zip(distances, levels, strict=True)],
+                Box.of(pictures[0]),
+            )
+            * judged[index]
         )
-        study.hold_out([index for index in range(len(pictures)) if index not in odd])
-        if plan.is_main and (found := study.odd_boards()):
-            odd |= found
-            study.hold_out([index for index in range(len(pictures)) if index not in odd])
-        levels.append(study.level())
-    return Appearance(backbone_file, small_from_board, golden, tuple(levels)), odd
+
+    trial = Trial({}, [], odd)
+    for n, index in enumerate(good):
+        own = evidence(index, [study.distances[n] for study in studies])
+        y, x = np.argwhere(own == own.max())[0].tolist()
+        trial.held_out[index] = Box(x, y, x + 1, y + 1).grown(CELL_PX), float(own.max())
+    for n, index in enumerate(good[:PROVING_BOARDS]):
+        kinds, boxes, spoiled = zip(
+            *with_defects(pictures[index], judged[index], seed + n), strict=True
+        )
+        by_level = [study.as_if_held_out(n, spoiled) for study in studies]
+        for kind, box, *distances in zip(kinds, boxes, *by_level, strict=True):
+            trial.planted.append((kind, box, float(evidence(index, distances)[box.slices].max())))
+    return Appearance(backbone_file, small_from_board, pictures[0], tuple(levels)), trial
 
 
 class _Study:
@@ -79,10 +103,8 @@ class _Study:
         pictures: Sequence[Array],
         judged: Array,
         plan: _Plan,
-        own_place_share: float,
     ) -> None:
-        self._backbone, self._pictures, self._plan = backbone, pictures, plan
-        self._own_place_share = own_place_share
+        self._backbone, self._pictures, self.plan = backbone, pictures, plan
         self._grid = [side // CELL_PX // plan.reduction for side in judged.shape[1:]]
         self._cells = np.stack([self._describe(picture) for picture in pictures])
         self._masks = np.stack(
@@ -93,29 +115,41 @@ class _Study:
     def hold_out(self, good: Sequence[int]) -> None:
         """Each good board's distances, with a projection and a bank that know nothing of it."""
         self._good = np.array(good)
-        chosen = np.unique(np.linspace(0, len(good) - 1, self._plan.boards).round().astype(int))
-        self._kept = kept = self._good[chosen]
-        self._distances = np.empty((len(good), *self._grid), np.float32)
+        chosen = np.unique(np.linspace(0, len(good) - 1, self.plan.boards).round().astype(int))
+        self._kept = self._good[chosen]
+        self.distances = np.empty((len(good), *self._grid), np.float32)
         self._probes: list[tuple[int, Array, list[Box]]] = []
         folds = min(len(good), max(3, 40 // len(good)))
+        self._projections = [
+            self._whitening(np.setdiff1d(self._good, self._good[start::folds]))
+            for start in range(folds)
+        ]
         for start in range(folds):
             held = self._good[start::folds]
             asked, own = [self._cells[index] for index in held], list(held)
-            if is_probed := self._plan.is_main and start < PROBED_BOARDS:
+            if is_probed := self.plan.is_main and start < PROBED_BOARDS:
                 spoiled, boxes = with_probes(self._pictures[held[0]], self._masks[held[0]], start)
                 asked, own = [*asked, self._describe(spoiled)], [*own, held[0]]
-            projection = self._whitening(np.setdiff1d(self._good, held))
-            distances = steadied(
-                nearest(
-                    _projected(asked, projection),
-                    _projected([self._cells[index] for index in kept], projection),
-                    radius=self._plan.radius,
-                    own=np.where(np.isin(own, kept), np.searchsorted(kept, own), -1),
-                )
-            )
-            self._distances[start::folds] = distances[: len(held)]
+            distances = self._distances_of(asked, own, self._projections[start])
+            self.distances[start::folds] = distances[: len(held)]
             if is_probed:
                 self._probes.append((start, distances[-1], boxes))
+
+    def as_if_held_out(self, n: int, pictures: Sequence[Array]) -> Array:
+        """The distances of changed pictures of the `n`th good board."""
+        asked, own = list(map(self._describe, pictures)), [self._good[n]] * len(pictures)
+        return self._distances_of(asked, own, self._projections[n % len(self._projections)])
+
+    def _distances_of(self, asked: Sequence[Array], own: Sequence[int], projection: Array) -> Array:
+        kept = self._kept
+        return steadied(
+            nearest(
+                _projected(asked, projection),
+                _projected([self._cells[index] for index in kept], projection),
+                radius=self.plan.radius,
+                own=np.where(np.isin(own, kept), np.searchsorted(kept, own), -1),
+            )
+        )
 
     def odd_boards(self) -> dict[int, Array]:
         ratios = self._ratios()
@@ -124,7 +158,7 @@ class _Study:
         return {
             int(self._good[n]): (np.argwhere(ratios[n] == peaks[n])[0, ::-1] + 0.5)
             * CELL_PX
-            * self._plan.reduction
+            * self.plan.reduction
             for n in odd
             if len(peaks) - len(odd) >= MIN_BOARDS
         }
@@ -138,7 +172,7 @@ class _Study:
             for n, distances, boxes in self._probes
             for box in boxes
         ]
-        if self._plan.is_main:
+        if self.plan.is_main:
             wanted = np.percentile(probes, 10) if probes else 0
             share = np.clip(1 - 2.5 / len(peaks), 0.55, 0.8)
             # Held out, a board has one fewer to match, which tells where there are few.
@@ -146,20 +180,19 @@ class _Study:
             threshold = min(threshold, max(wanted, least))
         projection = self._whitening(self._good)
         bank = _projected([self._cells[index] for index in self._kept], projection)
-        return Level(self._plan.radius, projection, bank, np.float32(threshold) * self._usual())
+        return Level(self.plan.radius, projection, bank, np.float32(threshold) * self._usual())
 
     def _describe(self, picture: Array) -> Array:
         return describe(self._backbone, picture, self._grid).astype(np.float16)
 
     def _ratios(self) -> Array:
-        ratios = [distance / self._usual(without=n) for n, distance in enumerate(self._distances)]
+        ratios = [distance / self._usual(without=n) for n, distance in enumerate(self.distances)]
         return self._masks[self._good] * ratios
 
     def _usual(self, without: int | None = None) -> Array:
-        """Few boards say little about one place, so it is mostly held to the board's usual."""
-        others = self._distances if without is None else np.delete(self._distances, without, axis=0)
-        own, share = blurred(others.mean(axis=0), 1.5), self._own_place_share
-        return share * own + (1 - share) * float(np.percentile(own[self._anywhere], 75)) + 1e-3
+        others = self.distances if without is None else np.delete(self.distances, without, axis=0)
+        own = blurred(others.mean(axis=0), 1.5)
+        return np.full_like(own, np.percentile(own[self._anywhere], 75) + 1e-3)
 
     def _whitening(self, boards: Array) -> Array:
         """Even out what varies between boards at one place, then keep what tells places apart."""

@@ -69,9 +69,11 @@ def teach_marks(golden: Array, hints: Sequence[MarkHint]) -> tuple[Mark, ...]:
     return tuple(marks)
 
 
-def locate_board(image: Array, recipe: Recipe, registrar: Registrar) -> Transform:
+def locate_board(
+    image: Array, recipe: Recipe, registrar: Registrar, *, alone: bool = True
+) -> Transform:
     """`image_from_board` for a whole picture: features tell where to look for any marks."""
-    rough = registrar.locate(image)
+    rough = registrar.locate(image, alone=alone)
     if not recipe.marks:
         return rough
     return rough @ displacement(recipe.marks, recipe.golden, [(image, rough)] * len(recipe.marks))

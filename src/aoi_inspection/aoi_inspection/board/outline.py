@@ -1,52 +1,80 @@
-"""Tells the board from the background around it."""
+"""Tells the board from the background around it, in one picture."""
 
 import cv2
 import numpy as np
 
 from aoi_core.correlation import detail
-from aoi_core.geometry import Array, Box, apply
+from aoi_core.geometry import Array, Box
 from aoi_core.images import blurred, shrunk
+from aoi_inspection.board import silhouette as shapes
+from aoi_inspection.board.clutter import MIN_CORNERS, board_in_clutter, corners_of
 
+WORKING_PX = 640
 _COLOUR_STEP = 18
-_EDGE_LEVELS, _GAP_PX = 5, 7
+_EDGE_LEVELS, _FAINT_EDGE_LEVELS, _GAP_PX = 5, 1, 7
 # Lightness counts for less, because backgrounds have shadows.
 _LAB_WEIGHTS = (0.3, 1, 1)
 
 
-def find_outline(golden: Array) -> Array:
-    """A convex polygon. In any doubt it is the whole picture, which asks the most of a board."""
-    whole = Box.of(golden).corners.astype(int)
-    small, small_from_board = shrunk(golden, 640)
-    rim = np.ones(small.shape[:2], bool)
-    rim[2:-2, 2:-2] = False
+def find_outline(picture: Array) -> Array:
+    """A polygon. In any doubt it is the whole picture, which asks the most of a board."""
+    small, small_from_board = shrunk(picture, WORKING_PX)
+    board = _on_plain_background(small)
+    if board is None and (board := board_in_clutter(small)) is None:
+        return Box.of(picture).corners.astype(int)
+    return shapes.enlarged(shapes.outline_of(board), small_from_board, Box.of(picture))
+
+
+def _on_plain_background(small: Array) -> Array | None:
+    rim = shapes.rim_of(small)
     unlike = _unlike_the_rim(cv2.medianBlur(small, 3), rim)
     solid = cv2.morphologyEx(unlike.astype(np.uint8), cv2.MORPH_OPEN, _square(3))
     solid = cv2.morphologyEx(solid, cv2.MORPH_CLOSE, _square(5))
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(solid)
-    areas = stats[:, cv2.CC_STAT_AREA] * (np.arange(len(stats)) > 0)
+    labels, areas = shapes.pieces_of(solid)
     # Walls and the edges of a tray run off the picture; what lies free is the board, or a part.
-    is_free = ~np.isin(np.arange(len(stats)), labels[rim])
+    is_free = ~np.isin(np.arange(len(areas)), labels[rim])
     main = np.argmax(areas * np.where(is_free, 1, 0.3))
     if unlike[rim].mean() > 0.3 or areas[main] < 0.03 * solid.size:
-        return whole
-    board = (labels == main) | (is_free & (areas > 0.05 * areas[main]))[labels]
-    if _is_the_same_mask(small[rim], small[_hull_mask(board, 0)]):
-        return whole
-    strength = np.abs(detail(blurred(small, 0.8)))
-    beside = ~_hull_mask(board, 8)
+        return None
+    is_vivid = np.ptp(np.median(small[rim], axis=0)) > 0.4 * np.median(small[rim].mean(axis=1)) + 8
+    board = labels == main
+    # On solder mask, what runs off from one part is its traces.
+    if not is_vivid or corners_of(small)[board].sum() >= MIN_CORNERS:
+        board = shapes.without_cables(board)
+    board |= (is_free & (areas > 0.05 * areas[main]))[labels]
+    if _is_the_same_mask(small[rim], small[shapes.hull_of(board)]):
+        return None
+    strength, beside = np.abs(detail(blurred(small, 0.8))), _beside(board)
     edges = strength > max(_EDGE_LEVELS, 7 * np.median(strength[beside]) if beside.any() else 0)
     # `detail` spreads an edge by a few pixels, which is no reason to widen the board.
     edges &= cv2.dilate(board.astype(np.uint8), _square(19)) == 0
-    board = _with_attached(board, edges & ~_runs_off(edges, rim))
-    beside = ~_hull_mask(board, 8)
+    board = _with_attached(board, edges & ~_runs_off(edges, rim)) | _overhangs(small, board)
+    beside = _beside(board)
     # Many marks beside it mean that the "background" is the board's own mask.
     marks = (edges | (solid > 0)) & ~_runs_off(edges | unlike, rim)
-    is_vivid = np.ptp(np.median(small[rim], axis=0)) > 0.4 * np.median(small[rim].mean(axis=1)) + 8
-    if is_vivid and (beside & (is_free & (areas >= 40))[labels.astype(int)]).any():
-        return whole
+    if is_vivid and (beside & (is_free & (areas >= 40))[labels]).any():
+        return None
+    edges &= ~shapes.dilated(labels == main, 12)
     if beside.any() and (marks[beside].mean() > 0.02 or edges[beside].mean() > 0.06):
-        return whole
-    return apply(np.linalg.inv(small_from_board), _hull(board)).round().astype(int)
+        return None
+    return board
+
+
+def _beside(board: Array) -> Array:
+    return ~shapes.dilated(shapes.hull_of(board), 9)
+
+
+def _overhangs(small: Array, board: Array) -> Array:
+    """What has nearly the background's colour, but a sharp edge all round. A shadow's is soft."""
+    levels, beside = small.astype(np.float32), _beside(board)
+    if not beside.any():
+        return board
+    steps = np.abs(blurred(levels, 1) - blurred(levels, 2.5)).mean(axis=2)
+    edges = steps > max(_FAINT_EDGE_LEVELS, 5 * np.median(steps[beside]))
+    walls = shapes.dilated(edges | board, 2)
+    labels, areas = shapes.pieces_of(shapes.without_holes(walls) & ~walls)
+    enclosed = (areas > 0.002 * board.sum())[labels] & ~board
+    return shapes.touching(shapes.dilated(enclosed, 6) | board, board) & (enclosed | walls | board)
 
 
 def _square(side: int) -> Array:
@@ -83,15 +111,6 @@ def _is_the_same_mask(rim: Array, board: Array) -> bool:
 def _runs_off(mask: Array, rim: Array) -> Array:
     _, labels = cv2.connectedComponents(cv2.dilate(mask.astype(np.uint8), _square(5)))
     return np.isin(labels, labels[rim]) & (labels > 0)
-
-
-def _hull(mask: Array) -> Array:
-    return cv2.convexHull(cv2.findNonZero(mask.astype(np.uint8))).reshape(-1, 2)
-
-
-def _hull_mask(mask: Array, margin_px: int) -> Array:
-    filled = cv2.fillConvexPoly(np.zeros(mask.shape, np.uint8), _hull(mask), 1)
-    return cv2.dilate(filled, _square(2 * margin_px + 1)) > 0
 
 
 def _with_attached(board: Array, edges: Array) -> Array:

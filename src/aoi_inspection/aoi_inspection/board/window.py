@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from aoi_core.correlation import BLANK_LEVELS, detail, likeness
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array, Box, Transform, apply
-from aoi_core.images import LIGHTS, grey, levels_of, overlaid, thumbnail_of
+from aoi_core.images import is_grey, overlaid
+from aoi_inspection.board.labels import label_mask
 from aoi_inspection.board.photometry import extra_blur_px, fit_light, softened, undo_light
+from aoi_inspection.board.quality import CellMatch, check_light, match_cells, no_colour
+from aoi_recipe.barcodes import play_px
 from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.recipe import Recipe
 from aoi_stitching.alignment import Alignment
@@ -21,12 +23,14 @@ RIM_PX = 3
 """Blur mixes the golden image's outermost pixels with whatever lies beyond, so none is judged."""
 FRAMING_PX = 8
 """This much of the golden image's edge may be out of a picture."""
-MIN_LIKENESS, LENIENT_LIKENESS = 0.3, 0.12
-MAX_GAIN = 2.5
-MAX_BLUR_PX, LENIENT_BLUR_PX = 1.7, 3.4
+MAX_GAIN, CALIBRATED_GAIN = 2.5, 1.5
 
 
-class CutOff(NotInspectable):
+class PoorPicture(NotInspectable):
+    """It may well show the right board, but not well enough."""
+
+
+class CutOff(PoorPicture):
     """Some of the board is outside the picture."""
 
 
@@ -62,11 +66,11 @@ def align_window(
     search_px: int,
     region: Box | None = None,
     by_copper: bool = False,
-    lenient: bool = False,
+    calibrated: bool = False,
 ) -> AlignedWindow:
     """Raise `NotInspectable` unless the picture shows all of the board in `core`, and well.
 
-    It is `lenient` with boards that vary so much that they are judged by their appearance.
+    The light of a `calibrated` cell is known, so less of a change in it is evened out.
     """
     board, golden = recipe.board, recipe.golden
     region = (region or core.grown(CONTEXT_PX)).intersection(board)
@@ -85,31 +89,50 @@ def align_window(
     seen = alignment.seen(image, region)
     if not seen.all():
         needed = core.intersection(board.grown(-FRAMING_PX))
-        _check_seen(scope.needed(region) & ~seen, region, needed)
+        _check_seen(on_board & ~seen, region, needed)
     judged = np.zeros_like(seen)
     inner = board.grown(-RIM_PX).slices_in(region)
     judged[inner] = (seen & scope.judged(region))[inner]
+    for label in recipe.serials:
+        if label.grown(2 * play_px(label)).overlaps(region):
+            judged &= ~label_mask(image, image_from_board, golden, label, region)
 
-    raw = alignment.resampled(image, region)
-    usable = judged & on_board if _is_board(on_board, scope) else seen
-    gain, offset = fit_light(raw, wanted, usable)
-    evened = undo_light(raw, wanted, np.clip(gain, 1 / MAX_GAIN, MAX_GAIN), offset)
-    evened, found = overlaid(wanted, evened, seen), overlaid(wanted, evened, judged)
+    raw, usable = alignment.resampled(image, region), judged & on_board
+    if is_grey(raw) and not is_grey(wanted) and raw.any():
+        raise no_colour()
+    max_gain = CALIBRATED_GAIN if calibrated else MAX_GAIN
     # What is wrong with one corner of a large view would be lost in the rest.
-    pieces, blurs_px = core.tiles(TILE_PX) if max(core.size) > TILE_PX else [region], []
+    pieces = core.tiles(TILE_PX) if max(core.size) > TILE_PX else [region]
+    places, gains, alike = {}, [], np.zeros_like(usable)
     for piece in pieces:
-        at, place = piece.slices_in(region), (piece if len(pieces) > 1 else core).centre
-        if _is_board(on_board[at], scope):
-            where, mask = "round ({:.0f}, {:.0f})".format(*place), judged[at] & on_board[at]
-            least = LENIENT_LIKENESS if lenient else MIN_LIKENESS
-            _check_likeness(raw[at], wanted[at], mask, where, least)
-            _check_light(raw[at], wanted[at], mask, where)
-            blurs_px.append(extra_blur_px(found[at], wanted[at]))
-            if blurs_px[-1] > (LENIENT_BLUR_PX if lenient else MAX_BLUR_PX):
-                raise NotInspectable(
-                    f"the picture is too blurred {where}; check the focus and the resolution"
-                )
-    blur_px = min(statistics.median(blurs_px or [extra_blur_px(found, wanted)]), MAX_BLUR_PX)
+        at = piece.slices_in(region)
+        place = "round ({:.0f}, {:.0f})".format(*(piece if len(pieces) > 1 else core).centre)
+        cells = match_cells(raw[at], wanted[at], usable[at])
+        if cells.is_dark or not cells.is_same_board:
+            gains.append(_gain_round(image, alignment, recipe, piece, cells, place))
+            usable[at] = False
+        elif cells.on_board.any():
+            gains.append(cells.gain)
+            alike[at] = usable[at] & cells.pixels(cells.matching, piece)
+            if cells.matching.sum() < 0.7 * cells.detailed.sum():
+                usable[at] = alike[at]
+            if cells.matching.sum() >= 2:
+                places[piece] = place
+        if cells.detailed.any() or cells.on_board.mean() > 0.25:
+            check_light(gains[-1], max_gain, place)
+
+    gain, offset = fit_light(raw, wanted, usable, np.median(gains, axis=0) if gains else 1)
+    evened = undo_light(raw, wanted, np.clip(gain, 1 / max_gain, max_gain), offset)
+    evened, found = overlaid(wanted, evened, seen), overlaid(wanted, evened, judged)
+    blurs_px = []
+    for piece, place in places.items():
+        at = piece.slices_in(region)
+        blurs_px.append(_blur_px(found[at], wanted[at], alike[at]))
+        if blurs_px[-1] > recipe.max_blur_px:
+            raise PoorPicture(
+                f"the picture is too blurred {place}; check the focus and the resolution"
+            )
+    blur_px = statistics.median(blurs_px or [0.0])
     return AlignedWindow(
         region, core, wanted, found, evened, judged, on_board, blur_px, image_from_board
     )
@@ -121,13 +144,7 @@ def check_whole(
     """Raise `CutOff` unless all of the board is in the picture."""
     for core in board.grown(-FRAMING_PX).tiles(TILE_PX):
         seen = Alignment(image_from_board, core).seen(image, core)
-        _check_seen(scope.needed(core) & ~seen, core, core)
-
-
-def _is_board(on_board: Array, scope: InspectionMask) -> bool:
-    """Background may change freely, so it is no reason to refuse."""
-    whole = min(on_board.size, Box.around(scope.outline).area)
-    return bool(np.count_nonzero(on_board) > 0.25 * whole)
+        _check_seen(scope.on_board(core) & ~seen, core, core)
 
 
 def _check_seen(unseen: Array, region: Box, needed: Box) -> None:
@@ -136,27 +153,33 @@ def _check_seen(unseen: Array, region: Box, needed: Box) -> None:
         raise CutOff(f"the picture shows only part of the board: ({x:.0f}, {y:.0f}) is cut off")
 
 
-def _check_likeness(found: Array, golden: Array, usable: Array, place: str, least: float) -> None:
-    longest = max(32, max(usable.shape) // 3)
-    pictures = grey(found), grey(golden), levels_of(usable)
-    seen, wanted, share = (thumbnail_of(picture, longest) for picture in pictures)
-    kept = cv2.erode(share, np.ones((7, 7), np.uint8)) > 252
-    a, b = detail(seen)[kept], detail(wanted)[kept]
-    if kept.any() and b.std() > 2 * BLANK_LEVELS and likeness(a, b) < least:
-        raise NotInspectable(
-            f"the picture does not match the taught board {place}; "
-            "check that the board is whole, uncovered and the right product"
-        )
+def _gain_round(
+    image: Array, alignment: Alignment, recipe: Recipe, piece: Box, cells: CellMatch, place: str
+) -> Array:
+    """The gain in which to judge a piece that is unlike the taught one, or `NotInspectable`.
+
+    A large part may be missing from it. Then the board further round it still matches.
+    """
+    around = piece.grown(TILE_PX).intersection(recipe.board)
+    rough = Alignment(alignment.image_from_board, around)
+    usable = rough.seen(image, around) & recipe.scope().on_board(around)
+    usable[piece.slices_in(around)] = False
+    wider = match_cells(rough.resampled(image, around), recipe.golden[around.slices], usable)
+    is_sliver = cells.on_board.mean() <= 0.25 and wider.on_board.sum() > 0
+    if wider.matching.sum() >= 4 and wider.is_same_board and (is_sliver or not cells.is_dark):
+        return wider.gain
+    under = sum(known.extent.intersection(piece).area for known in recipe.parts_in(piece))
+    is_one_part = len(recipe.parts_in(piece)) <= 3 and under > 0.5 * piece.area
+    is_edge = cells.on_board.mean() <= 0.25 and Box.around(recipe.outline).area > piece.area
+    if (is_one_part or is_edge) and not cells.is_dark:
+        return np.ones(3)
+    raise NotInspectable(
+        f"the picture does not match the taught board {place}; "
+        "check that the board is whole, uncovered, lit and the right product"
+    )
 
 
-def _check_light(found: Array, golden: Array, usable: Array, place: str) -> None:
-    rows = slice(None, None, len(usable) // 200 + 1)
-    mask = usable[rows].view(np.uint8)
-    seen, wanted = (np.array(cv2.mean(picture[rows], mask)[:3]) for picture in (found, golden))
-    # The added levels keep a colour that the board hardly has from deciding.
-    for light, share in zip(LIGHTS, (seen + 3) / (wanted + 3), strict=True):
-        if not 1 / MAX_GAIN <= share <= MAX_GAIN:
-            raise NotInspectable(
-                f"{light} is at {share:.0%} of its taught brightness {place}; "
-                "check the lights and the exposure, and that the board is uncovered"
-            )
+def _blur_px(found: Array, golden: Array, usable: Array) -> float:
+    x, y, width, height = cv2.boundingRect(usable.view(np.uint8))
+    at = Box(x, y, x + width, y + height).grown(8).intersection(Box.of(usable)).slices
+    return extra_blur_px(found[at], golden[at], usable[at])

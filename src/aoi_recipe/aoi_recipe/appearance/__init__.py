@@ -1,1 +1,1 @@
-"""Judges restless boards by pretrained features, where pixels differ too much to compare."""
+"""What a loose recipe holds: pretrained features of good specimens."""

@@ -46,12 +46,18 @@ class Appearance:
 
     def evidence(self, small: Array) -> Array:
         """Per pixel of a picture like `golden`; 1 is the threshold."""
-        size, ratios = Box.of(small).size, []
+        ratios = []
         for level in self.levels:
             cells = describe(self._backbone, small, level.limit.shape) @ level.projection
             [distance] = steadied(nearest(cells[None], level.bank, radius=level.radius))
-            ratios.append(cv2.resize(distance / level.limit, size, interpolation=cv2.INTER_CUBIC))
-        return np.maximum(np.max(ratios, axis=0), 0) ** STEEPNESS
+            ratios.append(distance / level.limit)
+        return evidence_of(ratios, Box.of(small))
+
+
+def evidence_of(ratios: Sequence[Array], frame: Box) -> Array:
+    """From each level's distances over its limits."""
+    maps = [cv2.resize(ratio, frame.size, interpolation=cv2.INTER_CUBIC) for ratio in ratios]
+    return np.maximum(np.max(maps, axis=0), 0) ** STEEPNESS
 
 
 def describe(backbone: Backbone, picture: Array, grid: Sequence[int]) -> Array:
