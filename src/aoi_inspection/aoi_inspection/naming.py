@@ -11,7 +11,7 @@ from aoi_inference.incremental.classifier import Classifier, Name
 from aoi_inference.incremental.crops import Crop
 from aoi_inference.incremental.revisions import current_revision
 from aoi_inference.incremental.store import load_knowledge
-from aoi_inspection.parts.diagnosis import FAULTS
+from aoi_inspection.parts.finding import FAULTS
 
 MAX_NAMED = 256
 """The strongest so many of a board."""

@@ -20,6 +20,8 @@ class Part(Schema):
     fitted: bool = True
     polarised: bool = False
     """Whether it matters which way round it lies."""
+    listed: bool = False
+    """From a part list: its size is that of a box drawn round it, and its package is its type."""
 
     @property
     def board_from_part(self) -> Transform:
@@ -35,6 +37,11 @@ class Part(Schema):
     @property
     def box(self) -> Box:
         return Box.around(self.corners(self.courtyard))
+
+    @property
+    def body_box(self) -> Box:
+        x, y = (side / 2 for side in self.size_px)
+        return Box.around(self.corners((-x, -y, x, y)))
 
     def corners(self, rectangle: Rectangle) -> Array:
         """In golden pixels."""

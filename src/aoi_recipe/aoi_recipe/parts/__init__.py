@@ -1,1 +1,1 @@
-"""What is learned of each part, and how a part is measured on a board."""
+"""What a recipe keeps of each part."""

@@ -11,10 +11,11 @@ import numpy as np
 from aoi_core.correlation import find_patch
 from aoi_core.geometry import Array, Box, Transform, angle_of, apply, rotation, translation
 from aoi_core.images import blurred
-from aoi_recipe import screen
+from aoi_inspection.parts.cad.body import along_rows, body_half
+from aoi_inspection.parts.cad.checks import CLEARLY_BETTER
+from aoi_inspection.parts.cad.pose import Half, cut, find_pose, middle, turned_round
 from aoi_recipe.part import Part, Rectangle
-from aoi_recipe.parts.known import CLEARLY_BETTER, KnownPart, along_rows, body_half
-from aoi_recipe.parts.pose import Half, cut, find_pose, middle, turned_round
+from aoi_recipe.parts.known import KnownPart
 
 OFFSET_SHARE, MIN_WIDTH_MM = 0.35, 0.4
 """The tolerance is a share of a chip's width, or of a lead's."""
@@ -28,8 +29,9 @@ TAUGHT_MARGIN = 1.25
 @dataclass(frozen=True)
 class LearnedParts:
     known: tuple[KnownPart, ...]
+    """With their tolerances of pose, but as yet no limits of look."""
     poses: dict[str, list[Transform]]
-    """By part and board, `board_from_body`."""
+    """By part and board, `board_from_body`. A polarised part's look is the usual way round."""
     squares: dict[Hashable, Array]
     """By footprint and board, the mean squared difference of its parts from their own looks."""
     misplaced: list[tuple[int, Box]]
@@ -37,12 +39,10 @@ class LearnedParts:
 
     def without(self, known: KnownPart, index: int, board: Array) -> KnownPart:
         """The part as it would be had that board not been taught."""
-        if not known.looks:
+        if not known.looks or len(poses := self.poses[known.part.name]) < 2:
             return known
-        poses, half = self.poses[known.part.name], _frame(known.part)
-        count, squares = len(poses), self.squares[_footprint(known.part)]
-        own = cut(board, poses[index], half)
-        look = cv2.addWeighted(known.looks[0], count / (count - 1), own, -1 / (count - 1), 0)
+        count, squares = len(poses), self.squares[footprint(known.part)]
+        look = look_without(known.looks[0], cut(board, poses[index], frame_of(known.part)), count)
         rest = squares.sum(axis=0) - squares[index] * count / (count - 1)
         hidden = _hidden(known.part, poses[:index] + poses[index + 1 :])
         return replace(
@@ -50,21 +50,30 @@ class LearnedParts:
         )
 
 
+def look_without(mean: Array, own: Array, count: int) -> Array:
+    """A mean look over `count` boards, less that of one of them."""
+    return cv2.addWeighted(mean, count / (count - 1), own, -1 / (count - 1), 0)
+
+
 def learn_parts(parts: Sequence[Part], boards: Array, *, um_per_px: float) -> LearnedParts:
     fitted = [part for part in parts if part.fitted]
     widths = {part.name: _width_px(part, um_per_px) for part in parts}
     poses: dict[str, list[Transform]] = {}
-    for alike in _grouped(fitted, lambda part: (_footprint(part), part.value)):
+    for alike in grouped(fitted, lambda part: (footprint(part), part.value)):
         poses |= _congeal(alike, boards, widths[alike[0].name])
+    misplaced = list[tuple[int, Box]]()
+    for part in (part for part in fitted if part.polarised):
+        poses[part.name], odd = _its_usual_way_round(part, poses[part.name])
+        misplaced += [(index, part.box) for index in odd]
     places = _true_places(fitted, boards, poses, widths)
     looks, spreads, squares = dict[str, Array](), dict[Hashable, Array](), dict[Hashable, Array]()
-    for alike in _grouped(fitted, _footprint):
-        key = _footprint(alike[0])
+    for alike in grouped(fitted, footprint):
+        key = footprint(alike[0])
         own, squares[key] = _looks(alike, boards, poses)
         variance = squares[key].sum(axis=0) / max(len(boards) - 1, 1)
         looks |= own
         spreads[key] = _spread(variance if len(boards) > 1 else _among_parts(alike, own))
-    known, misplaced = [], list[tuple[int, Box]]()
+    known = []
     for part in (places.get(part.name, part) for part in parts):
         taught = [np.linalg.inv(part.board_from_part) @ pose for pose in poses.get(part.name, ())]
         offset_px = max(OFFSET_SHARE * widths[part.name], 1.5)
@@ -83,11 +92,22 @@ def learn_parts(parts: Sequence[Part], boards: Array, *, um_per_px: float) -> Le
                 round(max(offset_px, TAUGHT_MARGIN * worst_px), 2),
                 round(max(turn_deg, TAUGHT_MARGIN * worst_deg, 1.0), 2),
                 (looks[part.name],) if part.fitted else (),
-                spreads[_footprint(part)] if part.fitted else None,
+                spreads[footprint(part)] if part.fitted else None,
                 _hidden(part, poses[part.name]) if part.fitted else None,
             )
         )
     return LearnedParts(tuple(known), poses, squares, misplaced)
+
+
+def _its_usual_way_round(
+    part: Part, poses: Sequence[Transform]
+) -> tuple[list[Transform], list[int]]:
+    """Its twins may all lie the other way, in their own axes. Also gives the boards that differ."""
+    turns = np.array([angle_of(np.linalg.inv(part.board_from_part) @ pose) for pose in poses])
+    is_turned = np.abs(turns) > 90
+    usually = is_turned[0] if 2 * is_turned.sum() == len(poses) else is_turned.mean() > 0.5
+    odd = np.flatnonzero(is_turned != usually).tolist()
+    return [pose @ rotation(180 * usually) for pose in poses], odd
 
 
 def _hidden(part: Part, poses: Sequence[Transform]) -> Rectangle:
@@ -97,21 +117,21 @@ def _hidden(part: Part, poses: Sequence[Transform]) -> Rectangle:
     return round(left, 1), round(top, 1), round(right, 1), round(bottom, 1)
 
 
-def _grouped(parts: Sequence[Part], key: Callable[[Part], Hashable]) -> list[list[Part]]:
+def grouped(parts: Sequence[Part], key: Callable[[Part], Hashable]) -> list[list[Part]]:
     groups = defaultdict[Hashable, list[Part]](list)
     for part in parts:
         groups[key(part)].append(part)
     return list(groups.values())
 
 
-def _frame(part: Part) -> Half:
+def frame_of(part: Part) -> Half:
     left, top, right, bottom = part.courtyard
     body = body_half(part)
     return max(round(max(-left, right)), body[0]) + 3, max(round(max(-top, bottom)), body[1]) + 3
 
 
-def _footprint(part: Part) -> Hashable:
-    return part.package or part.name, _frame(part), body_half(part)
+def footprint(part: Part) -> Hashable:
+    return part.package or part.name, frame_of(part), body_half(part)
 
 
 def _width_px(part: Part, um_per_px: float) -> float:
@@ -187,7 +207,7 @@ def _symmetry(picture: Array, spread: Array, half: Half, reach_px: float, by_lea
 
 def _middle_of_pads(part: Part, boards: Array) -> Array:
     """Where the steady edges round the body match themselves when turned round."""
-    reach, (x, y) = 2 * _PAD_REACH_PX, _frame(part)
+    reach, (x, y) = 2 * _PAD_REACH_PX, frame_of(part)
     crops = [cut(board, part.board_from_part, (x + reach, y + reach)) for board in boards[:8]]
     mean, spread = blurred(_mean(crops), 0.7), np.std(crops, axis=0)
     edges = np.sqrt(np.square(np.gradient(mean, axis=(0, 1))).sum(axis=(0, 3)))
@@ -228,14 +248,14 @@ def _true_places(
 def _looks(
     parts: Sequence[Part], boards: Array, poses: dict[str, list[Transform]]
 ) -> tuple[dict[str, Array], Array]:
-    half, looks = _frame(parts[0]), {}
+    half, looks = frame_of(parts[0]), {}
     squares = np.zeros((len(boards), 2 * half[1] + 1, 2 * half[0] + 1, 3), np.float32)
     for part in parts:
         crops = [
             cut(board, pose, half) for board, pose in zip(boards, poses[part.name], strict=True)
         ]
         looks[part.name] = np.mean(crops, axis=0).round().astype(np.uint8)
-        smooth = np.stack([screen.smoothed(crop) for crop in crops])
+        smooth = np.stack([_smoothed(crop) for crop in crops])
         squares += np.square(smooth - smooth.mean(axis=0)) / len(parts)
     return looks, squares
 
@@ -243,8 +263,8 @@ def _looks(
 def _among_parts(parts: Sequence[Part], looks: dict[str, Array]) -> Array:
     """One board cannot show how a part varies, but its twins on that board can."""
     variances = [
-        np.var([screen.smoothed(looks[part.name]) for part in twins], axis=0, ddof=1)
-        for twins in _grouped(parts, lambda part: part.value)
+        np.var([_smoothed(looks[part.name]) for part in twins], axis=0, ddof=1)
+        for twins in grouped(parts, lambda part: part.value)
         if len(twins) > 2
     ]
     return np.median(variances, axis=0) if variances else np.zeros(looks[parts[0].name].shape, "f4")
@@ -255,4 +275,10 @@ def _mean(crops: Sequence[Array]) -> Array:
 
 
 def _spread(variance: Array) -> Array:
-    return cv2.convertScaleAbs(screen.spread_from(variance.astype(np.float32)))
+    """A few boards show only some of the ways a part may lie, so a pixel borrows from the next."""
+    deviation = np.sqrt(np.maximum(variance, 0)).astype(np.float32)
+    return cv2.convertScaleAbs(blurred(cv2.dilate(deviation, np.ones((3, 3), np.uint8)), 1.0))
+
+
+def _smoothed(picture: Array) -> Array:
+    return blurred(picture.astype(np.float32), 1.0)

@@ -75,7 +75,7 @@ class Bodies:
     def __init__(self, looks: Sequence[Array], reach_px: int) -> None:
         self.looks, self._reach_px, self._half = looks, reach_px, half_of(looks[0])
         self._coarse = _coarseness(looks[0], reach_px)
-        self._small = [_reduced(look, self._coarse) for look in looks]
+        self._small = [reduced(look, self._coarse) for look in looks]
         self._differ = [[_misfit(one, other) > _ALIKE_LEVELS for one in looks] for other in looks]
         self._fine = max(1, round(2 * math.sqrt(math.prod(self._half)) / _FINE_PX))
         self._soft = [_softened(look, self._fine) for look in looks]
@@ -84,7 +84,7 @@ class Bodies:
         """Where, within reach of its place, one of them fits best."""
         (x, y), reach_px = self._half, self._reach_px
         around = cut(image, image_from_part, (x + reach_px, y + reach_px))
-        small, fits = _reduced(around, self._coarse), list[tuple[float, Array]]()
+        small, fits = reduced(around, self._coarse), list[tuple[float, Array]]()
         for look, body in enumerate(self._small):
             twin = self._differ[look].index(False)
             fits.append(
@@ -139,10 +139,10 @@ def best_turn(image: Array, image_from_part: Transform, body: Array, *, reach_px
     """For a part that may lie at any angle."""
     turns = [rotation(degrees) for degrees in range(-165, 181, 15)]
     half, coarse = half_of(body), _coarseness(body, reach_px)
-    wide, small = (half[0] + reach_px, half[1] + reach_px), _reduced(body, coarse)
+    wide, small = (half[0] + reach_px, half[1] + reach_px), reduced(body, coarse)
 
     def rough_misfit(turn: Transform) -> float:
-        return _best_shift(_reduced(cut(image, image_from_part @ turn, wide), coarse), small)[0]
+        return _best_shift(reduced(cut(image, image_from_part @ turn, wide), coarse), small)[0]
 
     turns = sorted(turns, key=rough_misfit)[:_TURNS_SETTLED]
     poses = [find_pose(image, image_from_part @ turn, [body], reach_px=reach_px) for turn in turns]
@@ -150,7 +150,7 @@ def best_turn(image: Array, image_from_part: Transform, body: Array, *, reach_px
     return Pose(turn @ pose.part_from_body, 0, pose.misfits)
 
 
-def _reduced(picture: Array, factor: int) -> Array:
+def reduced(picture: Array, factor: int) -> Array:
     if factor == 1:
         return picture
     rows, columns = (max(side // factor, 1) for side in picture.shape[:2])
@@ -159,7 +159,7 @@ def _reduced(picture: Array, factor: int) -> Array:
 
 
 def _softened(picture: Array, factor: int) -> Array:
-    return blurred(_reduced(grey(picture), factor).astype("f4"), 0.8)
+    return blurred(reduced(grey(picture), factor).astype("f4"), 0.8)
 
 
 @lru_cache(maxsize=256)

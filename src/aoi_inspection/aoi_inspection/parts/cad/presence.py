@@ -6,9 +6,9 @@ import numpy as np
 
 from aoi_core.correlation import likeness
 from aoi_core.geometry import Array
-from aoi_inspection.parts.diagnosis import edges_of
-from aoi_recipe.parts.known import KnownPart, body_half
-from aoi_recipe.parts.pose import cut, find_pose, half_of, middle
+from aoi_inspection.parts.cad.body import body_half, edges_of
+from aoi_inspection.parts.cad.pose import cut, find_pose, half_of, middle
+from aoi_recipe.parts.known import KnownPart
 
 _PEERS, _UNLIKE, _ALIKE, _TOP = 6, 0.55, 0.85, 0.75
 

@@ -1,0 +1,1 @@
+"""Parts from CAD data: they have pads and a true size, and lie flat."""
