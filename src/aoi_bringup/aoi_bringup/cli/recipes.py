@@ -167,7 +167,7 @@ def tolerance(
     as_json: JsonOption = False,
 ) -> None:
     """Set how far a part may lie from its place."""
-    from aoi_inspection.editing import with_tolerance
+    from aoi_inspection.parts.editing import with_tolerance
     from aoi_recipe.store import load_recipe
 
     changed = with_tolerance(

@@ -20,7 +20,7 @@ from aoi_core.files import as_file_name
 from aoi_core.geometry import Box
 from aoi_core.results import check_class_name
 from aoi_core.revisions import all_revisions, newest_revision
-from aoi_inspection.editing import parts_named
+from aoi_inspection.parts.editing import parts_named
 from aoi_inspection.teaching.options import MAX_BOARDS
 from aoi_inspection.teaching.page import save_with_page
 from aoi_recipe import store
