@@ -177,6 +177,12 @@ class Registrar:
     def _features(self) -> Features:
         return find_features(self._small, self._on_board)
 
+    @cached_property
+    def _interior(self) -> Array:
+        """In the thumbnail. The outline's rim may hold some of a rail, which repeats."""
+        depth = cv2.distanceTransform(np.pad(self._on_thumbnail, 1).view("u1"), cv2.DIST_L2, 3)
+        return depth[1:-1, 1:-1] > 0.25 * depth.max()
+
     def _by_features(self, features: Features) -> list[Transform]:
         motions = find_motions(self._features, features)
         return [fit for motion in motions for fit in motion.fits if self._is_plausible(fit)]
@@ -213,17 +219,25 @@ class Registrar:
             scales = [
                 scale_of(linearised(t, self._extent.centre)) for t in (other, small_from_board)
             ]
-            shown = self._on_thumbnail & self._sampled(beside, other)
+            shown = self._interior & self._sampled(beside, other)
             if (
                 0.6 < scales[0] / scales[1] < 1 / 0.6
-                and shown.sum() > MIN_SECOND_SHARE * self._on_thumbnail.sum()
-                and likeness(self._detail[shown], self._seen(small, other)[shown]) > ENOUGH
+                and shown.sum() > MIN_SECOND_SHARE / 2 * self._interior.sum()
+                and self._fits_only_there(self._seen(small, other), shown)
                 and not self._was_taught(small, small_from_board, other)
             ):
                 raise SecondBoard(
                     "the picture shows a second board, which would not be inspected; "
                     "show one board at a time, or teach them together as a panel"
                 )
+
+    def _fits_only_there(self, seen: Array, shown: Array) -> bool:
+        """A rail would fit as well a little further on."""
+        there, *aside = (
+            likeness(self._detail[shown], np.roll(seen, shift, axis=(0, 1))[shown])
+            for shift in ((0, 0), (0, 5), (5, 0), (4, 4), (4, -4))
+        )
+        return there > ENOUGH and there > 1.4 * max(aside)
 
     def _beside(self, small: Array, small_from_board: Transform) -> Array | None:
         """The picture's background, if it has room for a second board."""

@@ -6,6 +6,7 @@ import numpy as np
 from aoi_core.geometry import Array
 from aoi_core.images import blurred, grey
 from aoi_inspection.board import silhouette as shapes
+from aoi_recipe.barcodes import read_codes
 
 MIN_CORNERS = 40
 """Fewer are one part, and no board."""
@@ -36,6 +37,8 @@ def board_in_clutter(picture: Array) -> Array | None:
     found = shapes.grab_cut(picture, sure, shapes.dilated(core, 0.8 * half_width))
     body = shapes.hull_of(shapes.opened(shapes.without_holes(found), 0.3 * half_width))
     if shapes.sides_touched(body) > 1 or shapes.rectangularity(body) < 0.8:
+        return None
+    if sum(box.area for _, box in read_codes(picture)) > 0.35 * body.sum():
         return None
     board = body | (found & shapes.dilated(body, 0.3 * half_width))
     smooth = blurred(picture.astype(np.float32), 1)

@@ -197,4 +197,4 @@ def _is_better(board: Array, guess: Array, evidence: _Evidence) -> bool:
     if lacking.sum() > 0.005 * (evidence.own & board).sum() and shapes.sides_touched(board) < 2:
         return True
     spare = guess & ~shapes.dilated(shapes.mask_of(shapes.outline_of(board), board), margin_px)
-    return bool((spare & evidence.stray).sum() > max(0.03 * spare.sum(), 0.01 * board.sum()))
+    return bool((spare & evidence.stray).sum() > max(0.03 * spare.sum(), 0.003 * board.sum()))

@@ -22,15 +22,10 @@ def without_margins(picture: Array, drifts_px: Array) -> Box:
     sides = _sides(picture)
     px = max(frame.size) / max(sides[0].shape)
     most = MAX_TRIM_SHARE * min(frame.size)
-    if is_one_part(picture):
-        spare = np.array([most if _repeats(side) else px * _plain_depth(side) for side in sides])
-        spare = np.maximum(spare, 1.5 * drifts_px.max())
-    else:
-        spare = px * np.array([_plain_depth(side) for side in sides])
-    # The next picture may lie further out than any so far, and on the other side.
-    left, top, right, bottom = (
-        np.minimum(spare, min(3 * drifts_px.max(), most)).astype(int).tolist()
-    )
+    spare = most if is_one_part(picture) else px * np.array([_plain_depth(side) for side in sides])
+    # The next picture may lie further out than any so far, on any side.
+    wanted = drifts_px + 0.6 * (drifts_px[:2] + drifts_px[2:]).max() + 4
+    left, top, right, bottom = np.minimum(spare, np.minimum(wanted, most)).astype(int).tolist()
     return Box(left, top, frame.x1 - right, frame.y1 - bottom)
 
 

@@ -74,7 +74,9 @@ def _overhangs(small: Array, board: Array) -> Array:
     walls = shapes.dilated(edges | board, 2)
     labels, areas = shapes.pieces_of(shapes.without_holes(walls) & ~walls)
     enclosed = (areas > 0.002 * board.sum())[labels] & ~board
-    return shapes.touching(shapes.dilated(enclosed, 6) | board, board) & (enclosed | walls | board)
+    # The board's own edge is a thick wall, since it is so strong.
+    attached = shapes.touching(enclosed, shapes.dilated(board, 14))
+    return shapes.closed(shapes.dilated(attached, 6) | board, 6) if attached.any() else board
 
 
 def _square(side: int) -> Array:

@@ -77,19 +77,19 @@ def align_window(
     wanted, on_board = golden[region.slices], scope.on_board(region)
     guide = Box.around(scope.outline).intersection(region)
     alignment = Alignment(image_from_board, guide)
-    if min(guide.size) >= 24:
+    if min(guide.size) >= 24 and search_px:
         refined = recipe.guide(guide, scope, by_copper=by_copper).refine(
             image, image_from_board, search_px=search_px
         )
         moved = apply(np.linalg.inv(image_from_board) @ refined.image_from_board, guide.corners)
         if np.abs(moved - guide.corners).max() <= 2 * search_px:
             alignment = refined
-    image_from_board = alignment.image_from_board
+    rough, image_from_board = image_from_board, alignment.image_from_board
 
     seen = alignment.seen(image, region)
     if not seen.all():
-        needed = core.intersection(board.grown(-FRAMING_PX))
-        _check_seen(on_board & ~seen, region, needed)
+        needed = core.intersection(_framed(board, scope))
+        _check_seen(on_board, seen, region, needed)
     judged = np.zeros_like(seen)
     inner = board.grown(-RIM_PX).slices_in(region)
     judged[inner] = (seen & scope.judged(region))[inner]
@@ -121,6 +121,18 @@ def align_window(
         if cells.detailed.any() or cells.on_board.mean() > 0.25:
             check_light(gains[-1], max_gain, place)
 
+    if gains and not usable.any() and search_px:
+        # What matches nowhere has misled the refinement.
+        return align_window(
+            image,
+            rough,
+            core,
+            recipe=recipe,
+            scope=scope,
+            search_px=0,
+            region=region,
+            calibrated=calibrated,
+        )
     gain, offset = fit_light(raw, wanted, usable, np.median(gains, axis=0) if gains else 1)
     evened = undo_light(raw, wanted, np.clip(gain, 1 / max_gain, max_gain), offset)
     evened, found = overlaid(wanted, evened, seen), overlaid(wanted, evened, judged)
@@ -142,12 +154,22 @@ def check_whole(
     image: Array, image_from_board: Transform, board: Box, scope: InspectionMask
 ) -> None:
     """Raise `CutOff` unless all of the board is in the picture."""
-    for core in board.grown(-FRAMING_PX).tiles(TILE_PX):
+    for core in _framed(board, scope).tiles(TILE_PX):
         seen = Alignment(image_from_board, core).seen(image, core)
-        _check_seen(scope.on_board(core) & ~seen, core, core)
+        _check_seen(scope.on_board(core), seen, core, core)
 
 
-def _check_seen(unseen: Array, region: Box, needed: Box) -> None:
+def _framed(board: Box, scope: InspectionMask) -> Box:
+    """What a picture must show of the golden one. A board that was seen whole gets less slack."""
+    is_whole_picture = Box.around(scope.outline) == board
+    return board.grown(
+        -(FRAMING_PX if is_whole_picture else min(FRAMING_PX, max(board.size) // 250))
+    )
+
+
+def _check_seen(on_board: Array, seen: Array, region: Box, needed: Box) -> None:
+    # An outline runs through the blur round the board, and `seen` lacks the picture's last pixel.
+    unseen = cv2.erode(on_board.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool) & ~seen
     if (missing := unseen[needed.within(region).slices]).any():
         y, x = np.argwhere(missing).mean(axis=0) + needed[1::-1]
         raise CutOff(f"the picture shows only part of the board: ({x:.0f}, {y:.0f}) is cut off")

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 
 import cv2
+import numpy as np
 
 from aoi_core.geometry import Array, Box
-from aoi_core.images import blurred
+from aoi_core.images import blurred, grey
 from aoi_recipe.inspection_mask import InspectionMask
 
-_TILE_PX, _BLUR_PX, _SAME_LEVELS = 512, 2.5, 8
+_TILE_PX, _BLUR_PX, _SAME_LEVELS = 512, 2.5, 7
+_COLOUR_SHARE = 0.35
+"""JPEG keeps colour far less truly than brightness."""
 
 
 def original_of(
@@ -24,7 +27,8 @@ def original_of(
 
 def _differ(one: Array, other: Array, tile: Box, scope: InspectionMask) -> bool:
     change = blurred(cv2.subtract(one[tile.slices], other[tile.slices], dtype=cv2.CV_32F), _BLUR_PX)
-    return bool((abs(change[scope.on_board(tile)]) > _SAME_LEVELS).any())
+    levels = np.maximum(abs(grey(change)), _COLOUR_SHARE * abs(change).max(axis=2))
+    return bool((levels[scope.on_board(tile)] > _SAME_LEVELS).any())
 
 
 def said_of_copy(copy: object, original: object) -> str:

@@ -122,7 +122,7 @@ def _crosses_itself(polygon: Array) -> bool:
 
 def _check_listed(recipe: Recipe, path: Path) -> None:
     for part in (known.part for known in recipe.parts):
-        box = Box.around(part.corners(part.body))
+        box = part.body_box
         if box.intersection(recipe.board.grown(2)) != box:
             raise BadInput(
                 f"--parts: {part.name} is not within {path}; give pixels of the first picture"
