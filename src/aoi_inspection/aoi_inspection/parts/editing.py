@@ -13,6 +13,8 @@ from aoi_inspection.board.window import AlignedWindow
 from aoi_inspection.parts.cad import checks as cad_checks
 from aoi_inspection.parts.cad.pose import cut, half_of, middle, turned_round
 from aoi_inspection.parts.finding import Finding, Scene
+from aoi_inspection.parts.listed import checks as listed_checks
+from aoi_inspection.parts.listed.learning import cut_specimen, room_for
 from aoi_recipe.part import Part
 from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.recipe import Recipe
@@ -66,17 +68,23 @@ def fitted_part(recipe: Recipe, name: str) -> KnownPart:
 
 
 def with_look_accepted(recipe: Recipe, name: str, window: AlignedWindow) -> Recipe:
-    """Every part of this package and value may from now on look as this one does in `window`."""
+    """Every part of this package and value may from now on look as this one does in `window`.
+
+    A listed part keeps the look to itself, since its twins may lie in any quarter turn.
+    """
     shown, scene = fitted_part(recipe, name), Scene(window.found, window.region)
     if max(len(shown.looks), 1 + sum(each.accepted for each in shown.specimens)) >= MAX_LOOKS:
         raise BadInput(f"{name} already has {MAX_LOOKS} looks, which is the limit")
-    finding = cad_checks.examine(shown, scene, 1, 1)
+    checks = listed_checks if shown.specimens else cad_checks
+    finding = checks.examine(shown, scene, 1, 1)
     if {"missing", "reversed"} & set(finding.faults):
         raise BadInput(
             f"{name} seems missing or reversed there; if that is right, accept its --box"
         )
 
     def accepting(known: KnownPart) -> KnownPart:
+        if known.specimens:
+            return _with_specimen(known, finding, scene) if known is shown else known
         kinds = {(each.part.package or each.part.name, each.part.value) for each in (known, shown)}
         if not known.is_learned or len(kinds) > 1:
             return known
@@ -85,6 +93,13 @@ def with_look_accepted(recipe: Recipe, name: str, window: AlignedWindow) -> Reci
     return replace(
         recipe, parts=tuple(map(accepting, recipe.parts)), change=f"accepts a variant of {name}"
     )
+
+
+def _with_specimen(known: KnownPart, finding: Finding, scene: Scene) -> KnownPart:
+    # Where the new look is unlike all the old ones, their fit says nothing of where it lies.
+    room = known.box if "wrong_part" in finding.faults else room_for(finding)
+    specimen = replace(cut_specimen(known, scene, room, ()), accepted=True)
+    return replace(known, specimens=(*known.specimens, specimen))
 
 
 def _with_look(known: KnownPart, finding: Finding, scene: Scene) -> KnownPart:

@@ -3,32 +3,18 @@
 import cv2
 import numpy as np
 
-from aoi_core.geometry import Array, Box, apply, rotation
+from aoi_core.geometry import Array, apply, rotation
 from aoi_core.images import blurred, overlaid
 from aoi_inspection.parts.finding import Scene
-from aoi_recipe.part import Part
+from aoi_recipe.parts.known import KnownPart
 
-_SAMPLES, _SAME_LEVELS = 120, 14
 _SOLDER, _LEGEND, _HOLE = (170, 170, 170), (225, 225, 225), (15, 15, 15)
 
 
-def board_colour(scene: Scene, box: Box) -> Array:
-    """The commonest colour round `box`, which is that of the solder mask."""
-    around = box.grown(8 + min(box.size) // 2).intersection(scene.region)
-    step = max(1, round((max(around.area - box.area, 1) / _SAMPLES) ** 0.5))
-    y, x = np.mgrid[around.y0 : around.y1 : step, around.x0 : around.x1 : step]
-    is_outside = (x < box.x0) | (x >= box.x1) | (y < box.y0) | (y >= box.y1)
-    is_outside |= not is_outside.any()
-    colours = scene.picture[y[is_outside] - scene.region.y0, x[is_outside] - scene.region.x0]
-    red, green, blue = (np.abs(each[:, None] - each) for each in colours.T.astype(np.int16))
-    is_near = np.maximum(np.maximum(red, green), blue) < _SAME_LEVELS
-    return np.asarray(colours[is_near[is_near.sum(axis=1).argmax()]].mean(axis=0))
-
-
-def emptied(scene: Scene, part: Part, body: Array, mask_colour: Array) -> Scene:
+def emptied(scene: Scene, known: KnownPart, body: Array) -> Scene:
     """`body` is a polygon in golden pixels. CAD gives pads; a listed part leaves legend and holes."""
-    site = np.empty_like(scene.picture)
-    site[:] = mask_colour
+    part, site = known.part, np.empty_like(scene.picture)
+    site[:] = known.mask_colour
     covered = _filled(scene, body, margin_px=2)
     if part.pads:
         pads = np.zeros(covered.shape, np.uint8)

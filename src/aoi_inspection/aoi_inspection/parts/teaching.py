@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from aoi_core.geometry import Array, Box
 from aoi_inspection.parts.cad import limits as cad_limits
 from aoi_inspection.parts.cad.learning import learn_parts
-from aoi_inspection.parts.cad.presence import presence_doubts
+from aoi_inspection.parts.cad.presence import seems_fitted_against_bom, with_site
 from aoi_inspection.parts.listed import limits as listed_limits
-from aoi_inspection.parts.listed.learning import learn_part, mask_colour_of
+from aoi_inspection.parts.listed.learning import learn_part
+from aoi_inspection.parts.solder_mask import mask_colour_of
 from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.proof import PlantedDefect
@@ -65,6 +66,8 @@ def _teach_listed(recipe: Recipe, boards: Array, seed: int, listener: Listener) 
         "check that it is a good board."
         for index, known, how in odd
     ]
+    if not any(known.part.polarised for known in parts):
+        doubts.append("The list marks no part as polarised, so none is tested for being reversed.")
     return TaughtParts(
         replace(recipe, parts=parts),
         tuple(defects),
@@ -74,18 +77,28 @@ def _teach_listed(recipe: Recipe, boards: Array, seed: int, listener: Listener) 
 
 
 def _absent(parts: Sequence[KnownPart]) -> list[str]:
-    names = ", ".join(known.part.name for known in parts if known.seems_absent)
-    return [
-        f"These parts seem absent from the taught boards, so their absence passes: {names}"
-    ] * bool(names)
+    absent = [known for known in parts if known.seems_absent]
+    return _naming(
+        "These parts seem absent from the taught boards, so their absence passes", absent
+    )
+
+
+def _naming(doubt: str, parts: Sequence[KnownPart]) -> list[str]:
+    return [f"{doubt}: {', '.join(known.part.name for known in parts)}"] if parts else []
 
 
 def _teach_cad(recipe: Recipe, boards: Array, seed: int, listener: Listener) -> TaughtParts:
     listener.counter("Learning the parts", 0)
     parts = [known.part for known in recipe.parts]
     learned = learn_parts(parts, boards, um_per_px=recipe.um_per_px or 1)
-    known, odd = cad_limits.with_limits(learned, boards)
-    doubts = tuple(presence_doubts(known, boards[0]))
+    colour = mask_colour_of(recipe)
+    sited = tuple(with_site(each, recipe.golden, colour) for each in learned.known)
+    known, odd = cad_limits.with_limits(learned := replace(learned, known=sited), boards)
+    spare = [each for each in known if seems_fitted_against_bom(each, recipe.golden, colour)]
+    doubts = (
+        *_absent(known),
+        *_naming("These parts seem fitted against the BOM, and are learned as they are", spare),
+    )
     fitted = [each for each in known if each.part.fitted]
     advance, defects = listener.counter("Proving the parts", len(fitted)), list[PlantedDefect]()
     for number, each in enumerate(fitted, start=seed):

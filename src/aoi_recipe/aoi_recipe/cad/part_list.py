@@ -20,6 +20,7 @@ _FIELDS = {
 }
 _YES = ("yes", "y", "true", "1", "x", "ja", "wahr", "oui", "vrai")
 _NO = ("no", "n", "false", "0", "", "-", "nein", "falsch", "non", "faux")
+_EITHER = re.compile(r"[1-9]\d?([.,])\d{3}")
 _FORM = "part,x0,y0,x1,y1,type,polarised"
 
 
@@ -30,9 +31,10 @@ def read_part_list(path: Path) -> list[Part]:
         raise BadInput(f"{path}: not a part list; it needs the heading {_FORM}")
     parts = dict[str, Part]()
     for table in tables:
+        marks = _thousands_marks(table)
         for row in (row for row in table.rows if not _is_remark(table, row)):
             where = f"{path}, line {row.line}"
-            part = _part(table, row, where)
+            part = _part(table, row, where, marks)
             if parts.setdefault(part.name, part) is not part:
                 raise BadInput(f"{where}: {part.name} is listed twice; give each part its own name")
     if not 0 < len(parts) <= MAX_PARTS:
@@ -41,22 +43,18 @@ def read_part_list(path: Path) -> list[Part]:
 
 
 def _is_remark(table: Table, row: Row) -> bool:
-    """A comment or a total. A name without a box is a part that would go uninspected."""
-    has_box = any(table.cell(row, edge) for edge in _EDGES)
-    is_total = re.match(r"(sub|grand )?totals?\b", row.text, re.I)
-    return bool(
-        row.text.startswith("#")
-        or is_total
-        or (not has_box and " " in row.text.strip() and row.text == row.cells[0])
-    )
+    """A title, units, a comment or a total. A name without a box is a part that would go uninspected."""
+    is_title = row.text == row.cells[0] and " " in row.text
+    is_units = not table.cell(row, "part") and not re.search(r"\d", row.text)
+    return is_title or is_units or bool(re.match(r"#|```|(sub|grand )?totals?\b", row.text, re.I))
 
 
-def _part(table: Table, row: Row, where: str) -> Part:
+def _part(table: Table, row: Row, where: str, marks: dict[str, bool]) -> Part:
     if any(row.cells[len(table.header) :]):
         raise BadInput(f"{where}: more cells than headings; quote any cell that holds a comma")
     if not (name := table.cell(row, "part")):
         raise BadInput(f"{where}: the part has no name")
-    x0, y0, x1, y1 = (_pixels(table.cell(row, edge), f"{where}: {edge}") for edge in _EDGES)
+    x0, y0, x1, y1 = (_pixels(table.cell(row, edge), f"{where}: {edge}", marks) for edge in _EDGES)
     if min(x1 - x0, y1 - y0) < MIN_SIDE_PX:
         raise BadInput(
             f"{where}: the box of {name} is {x1 - x0:g} by {y1 - y0:g} px; x1 and y1 must be "
@@ -75,13 +73,27 @@ def _part(table: Table, row: Row, where: str) -> Part:
     )
 
 
-def _pixels(cell: str, what: str) -> float:
-    number = re.sub(r"[\s'’]|px$", "", cell)
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number):
-        raise BadInput(
-            f"{what} is '{cell}', which may be thousands or a fraction; write whole pixels, "
-            "with no separator"
-        )
+def _number(cell: str) -> str:
+    return re.sub(r"[\s'\u2019]|px$", "", cell)
+
+
+def _thousands_marks(table: Table) -> dict[str, bool]:
+    """What the other numbers say of the comma and the point in one like `1,366`."""
+    numbers = [_number(table.cell(row, edge)) for row in table.rows for edge in _EDGES]
+    clear = [number for number in numbers if not _EITHER.fullmatch(number)]
+    is_grouped = not any(re.match(r"\d{4}", number) for number in clear)
+    decimal = {mark for mark in ",." if any(mark in number for number in clear)}
+    return {mark: mark not in decimal for mark in ",." if is_grouped or mark in decimal}
+
+
+def _pixels(cell: str, what: str, is_thousands: dict[str, bool]) -> int:
+    number = _number(cell)
+    if either := _EITHER.fullmatch(number):
+        if either[1] not in is_thousands:
+            raise BadInput(
+                f"{what} is '{cell}', which may be thousands or a fraction; write whole pixels"
+            )
+        number = number.replace(either[1], "") if is_thousands[either[1]] else number
     if not re.fullmatch(r"\+?\d{1,6}([.,]\d*)?([eE]\+?0?\d)?", number):
         raise BadInput(f"{what} is '{cell}'; write a number of pixels in the first picture, from 0")
     return round(float(number.replace(",", ".")))

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file, save
 from aoi_core.geometry import Array, Box
 from aoi_core.schema import Schema
 from aoi_recipe.part import Part, Rectangle
-from aoi_recipe.parts.known import KnownPart, Limits, Site, Specimen
+from aoi_recipe.parts.known import KnownPart, Limits, Specimen
 
 PARTS, PICTURES = "parts.json", "parts.safetensors"
 _PICTURES_OF_0_1 = "learned.safetensors"
@@ -22,10 +22,6 @@ class _StoredSpecimen(Schema):
     accepted: bool = False
 
 
-class _StoredSite(Schema):
-    mask_colour: tuple[int, int, int]
-
-
 class _StoredPart(Schema):
     part: Part
     max_offset_px: float
@@ -33,7 +29,7 @@ class _StoredPart(Schema):
     hidden: Rectangle | None = None
     limits: Limits | None = None
     specimens: tuple[_StoredSpecimen, ...] = ()
-    site: _StoredSite | None = None
+    mask_colour: tuple[int, int, int] | None = None
     seems_absent: bool = False
 
 
@@ -49,8 +45,8 @@ def write_parts(parts: Sequence[KnownPart], revision: Path) -> None:
     for n, known in enumerate(parts):
         if known.spread is not None:
             arrays[f"part/{n}"] = np.ascontiguousarray(np.stack([known.spread, *known.looks]))
-        if known.site:
-            arrays[f"site/{n}"] = np.frombuffer(known.site.picture, np.uint8)
+        if known.surroundings:
+            arrays[f"surroundings/{n}"] = np.frombuffer(known.surroundings, np.uint8)
         for m, specimen in enumerate(known.specimens):
             arrays[f"specimen/{n}/{m}"] = np.frombuffer(specimen.jpeg, np.uint8)
     (revision / PICTURES).write_bytes(save(arrays))
@@ -70,11 +66,7 @@ def read_parts(revision: Path, *, pictures: bool = True) -> tuple[KnownPart, ...
             )
             for m, each in enumerate(stored.specimens if pictures else ())
         )
-        site = (
-            Site(arrays[f"site/{n}"].tobytes(), stored.site.mask_colour)
-            if stored.site and pictures
-            else None
-        )
-        fields = dict(stored) | {"specimens": specimens, "site": site}
+        surroundings = bytes(arrays.get(f"surroundings/{n}", b""))
+        fields = dict(stored) | {"specimens": specimens, "surroundings": surroundings}
         parts.append(KnownPart(**fields, looks=stack[1:], spread=stack[0] if stack else None))
     return tuple(parts)

@@ -20,8 +20,8 @@ class Limits(Schema):
     difference: float
     """For a CAD part in levels, and for a listed one as a share of its body."""
     reversal: float
-    shape: float = 1
-    """Only a CAD part has this test."""
+    shape: float = 0
+    """0 for a part that may lean, which has no such test."""
 
 
 @dataclass(frozen=True)
@@ -35,15 +35,6 @@ class Specimen:
     """A convex polygon, in golden pixels."""
     accepted: bool = False
     """Whether a person added it after teaching."""
-
-
-@dataclass(frozen=True)
-class Site:
-    """The board round a listed part."""
-
-    picture: bytes
-    """A small PNG file of the golden image there."""
-    mask_colour: tuple[int, int, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +52,10 @@ class KnownPart:
     """None before teaching, and in recipes of release 0.1."""
     specimens: tuple[Specimen, ...] = ()
     """A listed part has these in place of `looks`."""
-    site: Site | None = None
+    surroundings: bytes = b""
+    """Of a listed part, a small PNG file of the golden image round it."""
+    mask_colour: tuple[int, int, int] | None = None
+    """Of the solder mask beside it."""
     seems_absent: bool = False
     """It is to be fitted, but the taught boards show an empty site."""
 

@@ -8,6 +8,7 @@ import numpy as np
 from aoi_core.geometry import Array, Box, Transform, rotation, translation
 from aoi_core.images import blurred, levels_of
 from aoi_core.results import Reason
+from aoi_inspection.parts.cad import marks
 from aoi_inspection.parts.cad.body import (
     body_half,
     differences,
@@ -17,12 +18,15 @@ from aoi_inspection.parts.cad.body import (
 )
 from aoi_inspection.parts.cad.pose import Bodies, Pose, best_turn, cut, find_pose, middle
 from aoi_inspection.parts.finding import Finding, PerPart, Scene
+from aoi_inspection.parts.solder_mask import bare_share
 from aoi_recipe.parts.known import KnownPart, Limits
 
 CLEARLY_BETTER = 0.75
-UNTRIED = Limits(difference=36, shape=0.6, reversal=1 / CLEARLY_BETTER)
+UNTRIED = Limits(difference=36, shape=0.6, reversal=0.3)
 """For a part that no held-out board has shown."""
 _SAME_SHAPE, _SAME_PART = 0.72, 0.8
+_BARE_SHARE = 0.15
+"""Even a site with a large thermal pad shows this much solder mask."""
 _ONLY_ITS_PRINT = 15
 """Another marking on a plain body leaves a smaller misfit than this."""
 
@@ -34,6 +38,9 @@ class Templates:
         self.looks = [each for look in known.looks for each in (look, look[::-1, ::-1])]
         self.bodies = Bodies([middle(look, self.half) for look in self.looks], known.reach_px)
         self.simple = [simplified(body) for body in self.bodies.looks]
+        self.marks = [
+            marks.both_ways(body) for body in self.bodies.looks[::2] if known.part.polarised
+        ]
         self.limits = known.limits or _limits_by_spread(known)
 
 
@@ -50,7 +57,7 @@ def measure(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float
     """Its pose and its checks, with no name for what is wrong."""
     templates, place = templates_of(known), _place(known, scene)
     pose, looks = templates.bodies.pose_in(scene.picture, place), templates.bodies.looks
-    is_clear = _reversal(pose) >= templates.limits.reversal / sensitivity
+    is_clear = _turned_fit(pose) >= _clearly_turned(sensitivity)
     if pose.look % 2 and known.part.polarised and not is_clear:
         upright = find_pose(scene.picture, place, looks[::2], reach_px=known.reach_px)
         pose = Pose(upright.part_from_body, 2 * upright.look, pose.misfits)
@@ -70,12 +77,15 @@ def examine(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float
     astray = ("rotated",) * ("rotation" in failed) + ("shifted",) * ("offset" in failed)
     # Off its place, a part's edges lie on other things, and only its colours can tell.
     is_gone = colours < _SAME_PART if astray else edges < _SAME_SHAPE and colours < 0.9
-    if "reversal" in failed and not (is_gone and failed & {"body_difference", "body_shape"}):
-        faults: tuple[str, ...] = ("reversed",)
-    elif is_gone and misfit > _ONLY_ITS_PRINT:
-        faults = ("missing",)
+    is_unlike = is_gone and misfit > _ONLY_ITS_PRINT
+    if is_unlike and (not known.mask_colour or bare_share(known, scene) > _BARE_SHARE):
+        faults: tuple[str, ...] = ("missing",)
+    elif failed & {"reversal", "turned_fit"} and not (is_unlike and "body_difference" in failed):
+        faults = ("reversed",)
+    elif astray and not (is_unlike and "body_difference" in failed):
+        faults = astray
     else:
-        faults = astray or (("wrong_part",) if "body_difference" in failed else ("marking",))
+        faults = ("wrong_part",) if "body_difference" in failed or is_unlike else ("marking",)
     return replace(finding, faults=faults, heat=_heat(finding, scene, sensitivity))
 
 
@@ -95,7 +105,12 @@ def _place(known: KnownPart, scene: Scene) -> Transform:
     return translation(-scene.region.x0, -scene.region.y0) @ known.part.board_from_part
 
 
-def _reversal(pose: Pose) -> float:
+def _clearly_turned(sensitivity: float) -> float:
+    """Never 1 or less, where a part that fits better upright would count as turned."""
+    return 1 + (1 / CLEARLY_BETTER - 1) / sensitivity
+
+
+def _turned_fit(pose: Pose) -> float:
     return min(pose.misfits[::2]) / max(min(pose.misfits[1::2]), 1)
 
 
@@ -116,7 +131,12 @@ def _checked(
         Reason("rotation", abs(pose.rotation_deg), known.max_rotation_deg, "degrees"),
     ]
     if known.part.polarised and pose.look % 2:
-        checks.append(Reason("reversal", _reversal(pose), limits.reversal / sensitivity, "ratio"))
+        checks.append(
+            Reason("turned_fit", _turned_fit(pose), _clearly_turned(sensitivity), "ratio")
+        )
+    elif known.part.polarised:
+        lead = marks.reversal(cut(scene.picture, place, templates.half), templates.marks)
+        checks.append(Reason("reversal", lead, limits.reversal / sensitivity, "log ratio"))
     return Finding(known, pose.part_from_body, pose.look, tuple(checks))
 
 

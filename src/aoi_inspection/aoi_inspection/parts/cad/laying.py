@@ -9,6 +9,7 @@ from aoi_core.geometry import Array, Box, apply, translation
 from aoi_inspection.parts.cad.checks import templates_of
 from aoi_inspection.parts.cad.pose import half_of, turned_round
 from aoi_inspection.parts.finding import Finding, Scene
+from aoi_inspection.parts.rasters import filled
 
 _CORNERS = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
 
@@ -65,8 +66,7 @@ def nearest_within(mean: Array, spread: Array, found: Array) -> Array:
 
 
 def _filled(box: Box, corners: Array) -> Array:
-    mask = np.zeros(box.size[::-1], np.uint8)
-    return cv2.fillConvexPoly(mask, (16 * corners).round().astype(np.int32), 1, shift=4)
+    return filled(Box(0, 0, *box.size), corners).view(np.uint8)
 
 
 def _mismatch(picture: Array, found: Array) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, Transform, apply, translation
 from aoi_inspection.parts import sites
+from aoi_inspection.parts.cad import marks
 from aoi_inspection.parts.cad.body import body_half, simplified, unlikeness
 from aoi_inspection.parts.cad.checks import UNTRIED, measure
 from aoi_inspection.parts.cad.learning import LearnedParts, footprint, grouped, look_without
@@ -19,42 +20,38 @@ MARGIN = 1.6
 """A limit is this many times the worst that a good, held-out board has shown."""
 LEAST = 20, 0.5
 """Of the difference and the shape. A few boards do not show all that a process does."""
-EMPTY_SHARE = 0.4
-"""A difference of less than this share of an empty site's is left to the surface detector."""
+EMPTY_SHARES, NOISE_LEVELS = (0.4, 0.7), 12
+"""The limit of the difference lies between these shares of an empty site's, if it can."""
 
 
 def with_limits(
     learned: LearnedParts, boards: Array
 ) -> tuple[tuple[KnownPart, ...], list[tuple[int, Box]]]:
     """Also gives each board and part that is unlike the others, and so has set no limit."""
-    by_name = {known.part.name: known for known in learned.known}
-    odd = list[tuple[int, Box]]()
+    by_name, odd = {known.part.name: known for known in learned.known}, list[tuple[int, Box]]()
+    least = np.array(LEAST if len(boards) > 2 else (UNTRIED.difference, UNTRIED.shape), float)
     parts = [known.part for known in learned.known]
     for alike in grouped(parts, lambda part: (footprint(part), part.fitted)):
         group = [by_name[part.name] for part in alike]
-        least = np.array(LEAST if len(boards) > 2 else (UNTRIED.difference, UNTRIED.shape), float)
         values = np.array([_held_out(known, learned, boards) for known in group])
         usual = np.median(values, axis=(0, 1))
         is_odd = _odd_ones(values, np.maximum(least, 3 * usual))
         odd += [(index, group[n].box) for n, index in np.argwhere(is_odd).tolist()]
         # One odd board has tinged the mean that the others were held against.
         sound = values[~is_odd.any(axis=1)]
-        worst = np.quantile(sound, 0.99, axis=(0, 1)) if len(sound) else usual
+        peers = np.quantile(sound, 0.99, axis=(0, 1)) if len(sound) else np.zeros(2)
         for known, own, has_odd in zip(group, values, is_odd.any(axis=1), strict=True):
-            limits = np.maximum(
-                least, MARGIN * np.maximum(worst, 0 if has_odd else own.max(axis=0))
+            worst = np.zeros(2) if has_odd else own.max(axis=0)
+            difference, shape = np.maximum(least, MARGIN * np.maximum(peers, worst)).tolist()
+            if known.looks and not known.seems_absent:
+                low, high = np.multiply(EMPTY_SHARES, _from_empty(known, learned, boards[0]))
+                difference = max(min(difference, high), low, MARGIN * worst[0], NOISE_LEVELS)
+            limits = Limits(
+                difference=round(difference, 1),
+                shape=round(shape, 3),
+                reversal=round(_reversal_limit(known, learned, boards), 3),
             )
-            difference, shape = limits.tolist()
-            if known.looks:
-                difference = max(difference, EMPTY_SHARE * _from_empty(known, learned, boards[0]))
-            by_name[known.part.name] = replace(
-                known,
-                limits=Limits(
-                    difference=round(difference, 1),
-                    shape=round(shape, 3),
-                    reversal=UNTRIED.reversal,
-                ),
-            )
+            by_name[known.part.name] = replace(known, limits=limits)
     return tuple(by_name.values()), odd
 
 
@@ -65,7 +62,7 @@ def planted(
     part, scene = known.part, scene_of(boards[index], known)
     held_out = learned.without(known, index, boards[index])
     body = _body(known, learned.poses[part.name][index])
-    scenes = {"missing": sites.emptied(scene, part, body, sites.board_colour(scene, known.box))}
+    scenes = {"missing": sites.emptied(scene, known, body)}
     if part.polarised:
         scenes["reversed"] = sites.turned(scene, body)
     for kind, spoiled in scenes.items():
@@ -86,6 +83,20 @@ def _held_out(known: KnownPart, learned: LearnedParts, boards: Array) -> list[tu
     ]
 
 
+def _reversal_limit(known: KnownPart, learned: LearnedParts, boards: Array) -> float:
+    if not (known.looks and known.part.polarised) or len(boards) < 2:
+        return UNTRIED.reversal
+    half, poses = body_half(known.part), learned.poses[known.part.name]
+    mean = middle(known.looks[0], half)
+    crops = (cut(board, pose, half) for board, pose in zip(boards, poses, strict=True))
+    leads = [
+        marks.reversal(crop, [marks.both_ways(look_without(mean, crop, len(boards)))])
+        for crop in crops
+    ]
+    # One board on which it is reversed must not raise the limit.
+    return max(UNTRIED.reversal, MARGIN * sorted(leads)[-2])
+
+
 def _odd_ones(values: Array, limits: Array) -> Array:
     """By part and board. One board alone must be far off, or it is how the part varies."""
     evidence = (values / limits).max(axis=2)
@@ -97,9 +108,7 @@ def _odd_ones(values: Array, limits: Array) -> Array:
 
 def _from_empty(known: KnownPart, learned: LearnedParts, board: Array) -> float:
     scene, pose = scene_of(board, known), learned.poses[known.part.name][0]
-    empty = sites.emptied(
-        scene, known.part, _body(known, pose), sites.board_colour(scene, known.box)
-    )
+    empty = sites.emptied(scene, known, _body(known, pose))
     half = body_half(known.part)
     seen = cut(empty.picture, translation(-scene.region.x0, -scene.region.y0) @ pose, half)
     return unlikeness(simplified(seen), simplified(middle(known.looks[0], half)))[0]

@@ -1,54 +1,25 @@
-"""Checks the taught board against what the CAD data says is fitted."""
+"""Checks the taught boards against what the CAD data says is fitted."""
 
-from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-import numpy as np
-
-from aoi_core.correlation import likeness
-from aoi_core.geometry import Array
-from aoi_inspection.parts.cad.body import body_half, edges_of
-from aoi_inspection.parts.cad.pose import cut, find_pose, half_of, middle
+from aoi_core.geometry import Array, Box
+from aoi_inspection.parts.finding import Scene
+from aoi_inspection.parts.solder_mask import bare_share, colour_round, has_hue
 from aoi_recipe.parts.known import KnownPart
 
-_PEERS, _UNLIKE, _ALIKE, _TOP = 6, 0.55, 0.85, 0.75
+ABSENT_SHARE, FITTED_SHARE = 0.7, 0.05
+"""Of a site between its pads, that shows the solder mask."""
 
 
-def presence_doubts(parts: Sequence[KnownPart], board: Array) -> Iterator[str]:
-    """Only other parts of the same package can tell what a fitted one looks like."""
-    absent, present = list[str](), list[str]()
-    for known in parts:
-        part, half = known.part, body_half(known.part)
-        peers = [
-            middle(other.looks[0], half)
-            for other in parts
-            if other.looks and other is not known and other.part.package == part.package
-            if body_half(other.part) == half
-        ][:_PEERS]
-        if len(peers) < 3:
-            continue
-        if known.looks:
-            own = middle(known.looks[0], half)
-        else:
-            pose = find_pose(board, part.board_from_part, peers, reach_px=known.reach_px)
-            own = cut(board, part.board_from_part @ pose.part_from_body, half)
-        edges, theirs = edges_of(own), [edges_of(peer) for peer in peers]
-        alike = np.median([likeness(edges, each) for each in theirs])
-        if part.fitted and alike < _UNLIKE and _likeness_at_rim(edges, theirs) < _UNLIKE:
-            absent.append(part.name)
-        elif not part.fitted and alike > _ALIKE:
-            present.append(part.name)
-    for names, seems in (
-        (absent, "absent or unlike their package"),
-        (present, "fitted against the BOM"),
-    ):
-        if names:
-            listed = ", ".join(names[:12]) + " ..." * (len(names) > 12)
-            yield f"These parts seem {seems}, and are learned as they are: {listed}"
+def with_site(known: KnownPart, golden: Array, mask_colour: Array) -> KnownPart:
+    known = replace(known, mask_colour=colour_round(known.box, golden, mask_colour))
+    is_bare = has_hue(mask_colour) and _bare(known, golden) > ABSENT_SHARE
+    return replace(known, seems_absent=known.part.fitted and is_bare)
 
 
-def _likeness_at_rim(edges: Array, others: Sequence[Array]) -> float:
-    """Parts of one package differ in their print."""
-    rim = np.ones(edges.shape, bool)
-    x, y = half_of(rim)
-    middle(rim, (round(_TOP * x), round(_TOP * y)))[:] = False
-    return float(np.median([likeness(edges[rim], other[rim]) for other in others]))
+def seems_fitted_against_bom(known: KnownPart, golden: Array, mask_colour: Array) -> bool:
+    return not known.part.fitted and has_hue(mask_colour) and _bare(known, golden) < FITTED_SHARE
+
+
+def _bare(known: KnownPart, golden: Array) -> float:
+    return bare_share(known, Scene(golden, Box.of(golden)))

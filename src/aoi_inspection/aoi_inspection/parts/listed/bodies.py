@@ -3,7 +3,8 @@
 import numpy as np
 
 from aoi_core.geometry import Array, Box
-from aoi_inspection.parts.listed.colours import is_like, palette_of, shares_of
+from aoi_inspection.parts.colours import is_like, palette_of
+from aoi_inspection.parts.listed.fields import shares_of
 
 _PART_FROM, _SURELY_PART, _OUTSIDE_COST = 0.4, 0.7, 0.3
 _LEAST_SIDE, _ROUND_CORNERS = 0.3, 24

@@ -7,17 +7,25 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, Transform, angle_of, apply, rotation, translation
 from aoi_core.results import Reason
+from aoi_inspection.parts import polarity
 from aoi_inspection.parts.finding import Finding, Scene
-from aoi_inspection.parts.listed import polarity
-from aoi_inspection.parts.listed.colours import colours_of, field_of, is_like
-from aoi_inspection.parts.listed.frame import CELL_PX, bounds, pooled
-from aoi_inspection.parts.listed.search import covering, fits_of, mismatches, settled
+from aoi_inspection.parts.listed.fields import field_of, halved_colours
+from aoi_inspection.parts.listed.frame import CELL_PX
+from aoi_inspection.parts.listed.search import (
+    covering,
+    fits_of,
+    mismatches,
+    settled,
+    shape_mismatch,
+)
 from aoi_inspection.parts.listed.specimens import Looks, body_of, looks_of, usual_place
+from aoi_inspection.parts.rasters import bounds, pooled
+from aoi_inspection.parts.solder_mask import is_bare
 from aoi_recipe.parts.known import KnownPart, Limits
 
-UNTRIED = Limits(difference=0.35, reversal=0.22)
+UNTRIED = Limits(difference=0.35, reversal=0.28)
 """For a part that no held-out board has shown."""
-MISMATCH, REVERSAL = "body_mismatch", "reversal"
+MISMATCH, SHAPE, REVERSAL = "body_mismatch", "body_shape", "reversal"
 SIDE_VIEW = 1.3
 """A part that leans far shows sides that were not taught, but leaves no empty site."""
 _BARE_SHARE = 0.3
@@ -28,7 +36,7 @@ _MAYBE_COVERED = 0.12
 def examine(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float | None) -> Finding:
     looks, limits = looks_of(known), known.limits or UNTRIED
     picture = looks.frame.picture(scene)
-    colours = colours_of(picture)
+    colours = halved_colours(picture)
     field, hidden = field_of(colours, looks.palette), np.zeros(picture.shape[:2], bool)
     fits = fits_of(field, looks)
     if fits[0].mismatch > _MAYBE_COVERED and (cover := covering(colours, looks)) is not None:
@@ -36,7 +44,8 @@ def examine(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float
         if (better := fits_of(field, looks, shown))[0].mismatch < fits[0].mismatch:
             fits, hidden = better, cover.repeat(2, axis=0).repeat(2, axis=1)
     fit, limit = fits[0], limits.difference / sensitivity
-    finding = Finding(known, _pose(known, settled(picture, looks, fit)), fit.look)
+    place = settled(picture, looks, fit)
+    finding = Finding(known, _pose(known, place), fit.look)
     is_gone, unlike = _on_its_site(colours, field, looks)
     limit *= 1 if is_gone or known.max_offset_px else SIDE_VIEW
     checks = [Reason(MISMATCH, fit.mismatch, limit, "share"), *_pose_checks(finding, mm_per_px)]
@@ -46,12 +55,18 @@ def examine(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float
     # Lying off its place does not make a part another.
     if fit.mismatch - fit.lean_cost * bool(faults) >= limit:
         faults, checks = ("missing" if is_gone else "wrong_part",), checks[:1]
-    elif known.part.polarised:
+        return replace(finding, checks=tuple(checks), faults=faults, heat=_on_board(heat, looks))
+    if limits.shape:
+        shape, limit = shape_mismatch(picture, looks, place[:2, 2]), limits.shape / sensitivity
+        checks.append(Reason(SHAPE, shape, limit, "1 - correlation"))
+        if shape >= limit and not faults:
+            faults, heat = ("wrong_part",), looks.frame.mask(body_of(finding)) * (shape / limit)
+    if known.part.polarised:
         gradients = [looks.looks[each.look // 2].gradients for each in fits]
         body, limit = looks.frame.mask(body_of(finding)), limits.reversal / sensitivity
         lead, turns, leads = polarity.reversal(picture, body, hidden, gradients)
         checks.append(Reason(REVERSAL, lead, limit, "log ratio"))
-        if lead >= limit:
+        if lead >= limit and (turns == 2 or "wrong_part" not in faults):
             faults, heat = ("reversed" if turns == 2 else "rotated",), leads / limit
     on_board = _on_board(heat, looks) if faults else None
     return replace(finding, checks=tuple(checks), faults=faults, heat=on_board)
@@ -81,14 +96,14 @@ def _on_its_site(colours: Array, field: Array, looks: Looks) -> tuple[bool, Arra
     """Whether what is unlike the part there is bare board; and that mismatch, per cell."""
     cells, heat = looks.looks[0].cells, np.zeros(field.shape[:2], np.float32)
     heat[cells.slices], weights = mismatches(field, looks.looks[0])
-    is_bare = is_like(colours, looks.mask_colour, in_any_light=True)
-    bare, unlike = pooled(is_bare.astype(np.float32), CELL_PX // 2), heat[cells.slices] * weights
+    bare = pooled(is_bare(colours, looks.mask_colour).astype(np.float32), CELL_PX // 2)
+    unlike = heat[cells.slices] * weights
     return bool((unlike * bare[cells.slices]).sum() > _BARE_SHARE * unlike.sum()), heat
 
 
 def _on_board(heat: Array, looks: Looks) -> tuple[Box, Array]:
     """`heat` covers the frame, at any resolution."""
-    frame, heat = looks.frame, cv2.resize(heat, looks.frame.size)
+    frame, heat = looks.frame, cv2.resize(heat.astype(np.float32), looks.frame.size)
     corners = [box.corners for box in (frame.box, bounds(heat > 0)) if box.area]
     box = Box.around(np.vstack(corners)).intersection(Box.of(heat))
     return Box.around(apply(frame.board_from_frame, box.corners)), heat[box.slices]

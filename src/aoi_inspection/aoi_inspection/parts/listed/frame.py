@@ -8,18 +8,15 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, Transform, apply, resizing, translation
 from aoi_inspection.parts.finding import Scene
+from aoi_inspection.parts.polarity import SIZE_PX
+from aoi_inspection.parts.rasters import filled
 from aoi_recipe.part import Part
 from aoi_recipe.parts.known import LEAN_SHARE
 
-BOX_PX = 88
-"""In a frame, the part's box has the area of a square of this side."""
 CELL_PX = 4
 """Colours are compared in cells of this side."""
-REACH_CELLS = round(LEAN_SHARE * BOX_PX / CELL_PX)
+REACH_CELLS = round(LEAN_SHARE * SIZE_PX / CELL_PX)
 _MARGIN_CELLS = 3
-DARK_LEVELS = 10
-"""Added before a logarithm is taken, or noise would rule the shadows."""
-_LOGARITHM = np.log(np.arange(256, dtype=np.float32) + DARK_LEVELS)
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Frame:
 
     @classmethod
     def of(cls, part: Part) -> "Frame":
-        scale = BOX_PX / math.sqrt(part.box.area)
+        scale = SIZE_PX / math.sqrt(part.box.area)
         cells = np.ceil(np.multiply(part.box.size, scale / CELL_PX / 2)).astype(int)
         width, height = (2 * CELL_PX * (cells + REACH_CELLS + _MARGIN_CELLS)).tolist()
         transform = translation((width - 1) / 2, (height - 1) / 2) @ np.diag([scale, scale, 1])
@@ -63,20 +60,4 @@ class Frame:
 
     def mask(self, polygon: Array) -> Array:
         """Of a convex polygon in golden pixels."""
-        points = (16 * apply(self.frame_from_board, polygon)).round().astype(np.int32)
-        return cv2.fillConvexPoly(np.zeros(self.size[::-1], np.uint8), points, 1, shift=4) > 0
-
-
-def logarithm(picture: Array) -> Array:
-    """In it, dim print on a black body is as clear as any, and a shadow changes no hue."""
-    return cv2.LUT(picture, _LOGARITHM)
-
-
-def pooled(picture: Array, factor: int) -> Array:
-    size = picture.shape[1] // factor, picture.shape[0] // factor
-    return cv2.resize(picture, size, interpolation=cv2.INTER_AREA)
-
-
-def bounds(mask: Array) -> Box:
-    x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
-    return Box(x, y, x + width, y + height)
+        return filled(Box(0, 0, *self.size), apply(self.frame_from_board, polygon))

@@ -7,21 +7,23 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, apply, resizing
 from aoi_core.images import encode_image
+from aoi_inspection.parts.colours import colours_of, is_like
 from aoi_inspection.parts.finding import Finding, Scene, scene_of
 from aoi_inspection.parts.listed.bodies import find_body
 from aoi_inspection.parts.listed.checks import MISMATCH, examine, value_of
-from aoi_inspection.parts.listed.colours import colour_of, colours_of, is_like, palette_of, rgb_of
+from aoi_inspection.parts.listed.fields import halved_colours
 from aoi_inspection.parts.listed.frame import Frame
 from aoi_inspection.parts.listed.specimens import body_of, specimen_of
+from aoi_inspection.parts.solder_mask import colour_round, has_hue, site_colours
 from aoi_recipe.part import Part
-from aoi_recipe.parts.known import KnownPart, Limits, Site, Specimen
+from aoi_recipe.parts.known import KnownPart, Limits, Specimen
 from aoi_recipe.recipe import Recipe
 
 FIRST_SPECIMENS, MAX_SPECIMENS, NEW_LOOK = 6, 10, 0.06
 """Beyond the first few boards, a part is kept only where it has a new look."""
 ABSENT_SHARE = 0.6
-_SAMPLES = 4000
-_ANYTHING = Limits(difference=9, reversal=9)
+_ANYTHING = Limits(difference=9, reversal=9, shape=9)
+"""So that every check is measured, and none fails."""
 
 
 @dataclass(frozen=True)
@@ -40,27 +42,19 @@ class LearnedPart:
         return LearnedPart(replace(self.known, specimens=specimens), sources)
 
 
-def mask_colour_of(recipe: Recipe) -> Array:
-    """The commonest colour of the board, apart from its listed parts."""
-    extent = Box.around(recipe.outline).intersection(recipe.board)
-    step = max(1, round((extent.area / _SAMPLES) ** 0.5))
-    is_free = recipe.scope().on_board(extent)
-    for known in recipe.parts:
-        is_free[known.box.slices_in(extent)] = False
-    pixels, is_free = recipe.golden[extent.slices][::step, ::step], is_free[::step, ::step]
-    colours = colour_of(pixels[is_free] if is_free.any() else pixels)
-    candidates = palette_of(colours)
-    counts = [is_like(colours, each, in_any_light=True).sum() for each in candidates]
-    return np.asarray(candidates[np.argmax(counts)])
-
-
 def learn_part(part: Part, recipe: Recipe, boards: Array, mask_colour: Array) -> LearnedPart:
     frame, blank = Frame.of(part), KnownPart(part, 0, 0, ())
     surroundings = frame.picture(scene_of(recipe.golden, blank))
-    site = Site(encode_image(surroundings), _local_colour(surroundings, frame, mask_colour))
+    colour = colour_round(blank.box, recipe.golden, mask_colour)
     # Whether it is the right way round is asked later, of all its looks.
     unpolarised = part.model_copy(update={"polarised": False})
-    known = replace(blank, part=unpolarised, site=site, limits=_ANYTHING)
+    known = replace(
+        blank,
+        part=unpolarised,
+        surroundings=encode_image(surroundings),
+        mask_colour=colour,
+        limits=_ANYTHING,
+    )
     others = [each.box for each in recipe.parts_in(blank.extent) if each.part.name != part.name]
     sources = list[int]()
     for index, board in enumerate(boards):
@@ -75,7 +69,7 @@ def learn_part(part: Part, recipe: Recipe, boards: Array, mask_colour: Array) ->
         specimen = cut_specimen(known, scene, box, others)
         known = replace(known, specimens=(*known.specimens, specimen))
         sources.append(index)
-    is_absent = _bare_share(known, scene_of(recipe.golden, blank)) > ABSENT_SHARE
+    is_absent = _seems_absent(known, Scene(recipe.golden, recipe.board))
     return LearnedPart(replace(known, part=part, seems_absent=is_absent), tuple(sources))
 
 
@@ -89,10 +83,10 @@ def room_for(finding: Finding) -> Box:
 
 def cut_specimen(known: KnownPart, scene: Scene, box: Box, others: Sequence[Box]) -> Specimen:
     """Of the body that lies within `box`."""
-    assert known.site
+    assert known.mask_colour
     frame = Frame.of(known.part)
     colours, half_from_board = (
-        colours_of(frame.picture(scene)),
+        halved_colours(frame.picture(scene)),
         resizing(0.5, 0.5) @ frame.frame_from_board,
     )
 
@@ -103,26 +97,13 @@ def cut_specimen(known: KnownPart, scene: Scene, box: Box, others: Sequence[Box]
     neighbours = np.zeros(colours.shape[:2], bool)
     for other in others:
         neighbours[on_colours(other).slices] = True
-    mask_colour = colour_of(np.array(known.site.mask_colour))[0]
+    mask_colour = colours_of(known.mask_colour)
     body = find_body(colours, on_colours(box), neighbours, mask_colour)
     return specimen_of(scene, frame, apply(np.linalg.inv(half_from_board), body))
 
 
-def _local_colour(surroundings: Array, frame: Frame, mask_colour: Array) -> tuple[int, int, int]:
-    """Of the solder mask round one part, since the light falls off towards a picture's edges."""
-    is_outside = np.ones(surroundings.shape[:2], bool)
-    is_outside[frame.box.slices] = False
-    colours = colour_of(surroundings[is_outside][::7])
-    brightness = colours[is_like(colours, mask_colour, in_any_light=True), 0]
-    own = np.median(brightness) if len(brightness) > 50 else mask_colour[0]
-    red, green, blue = rgb_of(np.array([own, *mask_colour[1:]])).tolist()
-    return round(red), round(green), round(blue)
-
-
-def _bare_share(known: KnownPart, scene: Scene) -> float:
-    assert known.site
-    inner = known.box.grown(-(min(known.box.size) // 6))
-    pixels = scene.picture[inner.slices_in(scene.region)].reshape(-1, 3)
-    colours = colour_of(pixels[:: len(pixels) // _SAMPLES + 1])
-    # Twice as strict as elsewhere, since a part may well be of nearly the board's colour.
-    return float(is_like(2 * colours, 2 * colour_of(np.array(known.site.mask_colour))[0]).mean())
+def _seems_absent(known: KnownPart, golden: Scene) -> bool:
+    """Twice as strict on colour as elsewhere, since a part may well be of nearly the board's."""
+    assert known.mask_colour
+    is_bare = is_like(2 * site_colours(known, golden), 2 * colours_of(known.mask_colour))
+    return has_hue(colours_of(known.mask_colour)) and bool(is_bare.mean() > ABSENT_SHARE)

@@ -10,22 +10,25 @@ import numpy as np
 from aoi_core.geometry import Array, angle_of
 from aoi_inspection.parts import sites
 from aoi_inspection.parts.finding import Finding, Scene, scene_of
-from aoi_inspection.parts.listed.checks import MISMATCH, REVERSAL, UNTRIED, examine, value_of
+from aoi_inspection.parts.listed.checks import MISMATCH, REVERSAL, SHAPE, UNTRIED, examine, value_of
 from aoi_inspection.parts.listed.learning import LearnedPart
 from aoi_inspection.parts.listed.specimens import is_round, middle_of
-from aoi_recipe.parts.known import LEAN_SHARE, KnownPart, Limits, Specimen
+from aoi_recipe.parts.known import KnownPart, Limits, Specimen
 from aoi_recipe.proof import PlantedDefect
 
-MARGIN, PEER_MARGIN, LEAN_MARGIN = 1.5, 4, 3
+MARGIN, PEER_MARGIN = 1.5, 4
 """Over the worst of a part's own held-out boards, and over what parts of its size mostly show.
 
 A few boards do not show how far each part can lean, but its peers together do.
 """
-LEAST_MISMATCH, ODD_MISMATCH = 0.12, 0.42
+LEAST = Limits(difference=0.12, reversal=0.22, shape=0.22)
+ODD_MISMATCH, ODD_REVERSAL = 0.42, 0.4
+"""From here a taught board is not believed."""
 EMPTY_SHARE = 0.65
 """Of the way from a good part to an empty site. Its peers widen no limit beyond this."""
-REVERSAL_MARGIN, ODD_REVERSAL = 0.12, 0.4
-OFFSET_SHARE, ROTATION_DEG = 0.35, 20
+REVERSAL_MARGIN, STEADY_MARGIN = 0.12, 2.5
+STEADY_SHARE, OFFSET_SHARE, ROTATION_DEG = 0.12, 0.35, 20
+"""A part is steady if neither it nor its peers move by this share of their size."""
 FEWEST_BOARDS = 3
 """Fewer say nothing of which parts lean."""
 
@@ -39,7 +42,9 @@ class Trial:
     """The boards that were not learned, and how the part seems there."""
     mismatch: float
     reversal: float
-    offset_px: float
+    shape: float
+    lean: float
+    """How far it has moved, as a share of its size."""
     rotation_deg: float
     empty: float
     """The least mismatch of an empty site."""
@@ -70,42 +75,50 @@ def held_out(learned: LearnedPart, boards: Array) -> Trial:
         max((value_of(each, MISMATCH) for each in tried), default=0),
         # A look that only one board has fits poorly when it is held out, but it is kept.
         float(np.mean(sorted([0, 0, *(value_of(each, REVERSAL) for each in tried)])[-2:])),
-        float(np.abs(middles - np.median(middles, axis=0)).max()),
+        max((value_of(each, SHAPE) for each in tried), default=0),
+        float(np.abs(middles - np.median(middles, axis=0)).max()) / math.sqrt(known.box.area),
         max((abs(angle_of(each.part_from_body)) for each in tried), default=0),
         min(value_of(each, MISMATCH) for each in empties),
     )
 
 
 def with_limits(trials: Sequence[Trial], boards: int) -> list[LearnedPart]:
-    sizes = np.array([math.sqrt(trial.learned.known.box.area) for trial in trials])
-    shown = np.array([(trial.mismatch, trial.offset_px) for trial in trials]) / np.column_stack(
-        [np.ones(len(sizes)), sizes]
-    )
+    sizes = np.sqrt([trial.learned.known.box.area for trial in trials])
+    shown = np.array([(trial.mismatch, trial.lean) for trial in trials])
     limited = []
-    for trial, size in zip(trials, sizes.tolist(), strict=True):
-        mismatch, lean = np.quantile(
-            shown[np.abs(np.log2(sizes / size)) <= 1], 0.9, axis=0
-        ).tolist()
+    for trial, size in zip(trials, sizes, strict=True):
+        peers = shown[np.abs(np.log2(sizes / size)) <= 1]
+        mismatch, lean = np.quantile(peers, 0.9, axis=0).tolist()
         if boards < FEWEST_BOARDS:
-            mismatch = lean = math.inf
-        own = max(MARGIN * trial.mismatch, LEAST_MISMATCH)
-        most = trial.mismatch + EMPTY_SHARE * (trial.empty - trial.mismatch)
-        limits = Limits(
-            difference=round(max(own, min(PEER_MARGIN * mismatch, UNTRIED.difference, most)), 3),
-            reversal=round(max(UNTRIED.reversal, trial.reversal + REVERSAL_MARGIN), 3),
-        )
-        known = replace(trial.learned.known, limits=limits)
-        offset_px = max(
-            OFFSET_SHARE * min(known.box.size), LEAN_MARGIN * lean * size, 2 * trial.offset_px
-        )
-        # Where neither it nor its peers lean, one that lies off its place is a defect.
-        if LEAN_MARGIN * max(lean, trial.offset_px / size) < 0.6 * LEAN_SHARE:
-            turn_deg = 0 if is_round(known) else max(ROTATION_DEG, 2 * trial.rotation_deg)
-            known = replace(
-                known, max_offset_px=round(offset_px, 2), max_rotation_deg=round(turn_deg, 1)
-            )
+            known = _limited(trial, UNTRIED.difference, UNTRIED.reversal)
+        else:
+            known = _limited(trial, min(PEER_MARGIN * mismatch, UNTRIED.difference), LEAST.reversal)
+            if (lean := max(lean, trial.lean)) < STEADY_SHARE:
+                known = _steady(known, trial, lean * size)
         limited.append(replace(trial.learned, known=known))
     return limited
+
+
+def _limited(trial: Trial, mismatch: float, reversal: float) -> KnownPart:
+    most = trial.mismatch + EMPTY_SHARE * (trial.empty - trial.mismatch)
+    limits = Limits(
+        difference=round(max(LEAST.difference, MARGIN * trial.mismatch, min(mismatch, most)), 3),
+        reversal=round(max(reversal, trial.reversal + REVERSAL_MARGIN), 3),
+    )
+    return replace(trial.learned.known, limits=limits)
+
+
+def _steady(known: KnownPart, trial: Trial, offset_px: float) -> KnownPart:
+    """It lies flat, so it is held to its place and to its shape."""
+    assert known.limits
+    shape = round(max(LEAST.shape, STEADY_MARGIN * trial.shape), 3)
+    turn_deg = 0 if is_round(known) else max(ROTATION_DEG, STEADY_MARGIN * trial.rotation_deg)
+    return replace(
+        known,
+        limits=known.limits.model_copy(update={"shape": shape}),
+        max_offset_px=round(max(OFFSET_SHARE * min(known.box.size), STEADY_MARGIN * offset_px), 2),
+        max_rotation_deg=round(turn_deg, 1),
+    )
 
 
 def planted(learned: LearnedPart, boards: Array, number: int) -> Iterator[PlantedDefect]:
@@ -126,10 +139,9 @@ def planted(learned: LearnedPart, boards: Array, number: int) -> Iterator[Plante
 
 def _emptied(known: KnownPart, scene: Scene, specimen: Specimen) -> Scene:
     """Its sides go with it, and they fill the rest of its box."""
-    assert known.site
     box = known.box.corners + middle_of(specimen) - middle_of(known.specimens[0])
     covered = cv2.convexHull(np.vstack([box, specimen.body]).astype(np.float32))[:, 0]
-    return sites.emptied(scene, known.part, covered, np.array(known.site.mask_colour))
+    return sites.emptied(scene, known, covered)
 
 
 def _odd_one(findings: dict[int, Finding]) -> tuple[int, str] | None:

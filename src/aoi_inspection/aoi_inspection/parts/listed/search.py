@@ -7,15 +7,17 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, Transform, angle_of, apply, translation
 from aoi_core.images import blurred, grey
-from aoi_inspection.parts.listed.colours import is_like, palette_of
-from aoi_inspection.parts.listed.frame import CELL_PX, REACH_CELLS, bounds, logarithm
+from aoi_inspection.parts.colours import is_like, logarithm, palette_of
+from aoi_inspection.parts.listed.frame import CELL_PX, REACH_CELLS
 from aoi_inspection.parts.listed.specimens import Look, Looks
+from aoi_inspection.parts.rasters import bounds, pooled
+from aoi_inspection.parts.solder_mask import is_bare
 
 LEAN_COST = 0.1
 """What a part at the end of the search along one axis adds to its mismatch."""
 LEAST_SHOWN = 0.25
 """Of a body. With less, nothing says that the part is there."""
-_MOST_TURN_DEG = 50
+_MOST_TURN_DEG, _PLAIN_LEVELS = 50, 25
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
 
 
@@ -83,7 +85,7 @@ def covering(colours: Array, looks: Looks) -> Array | None:
         np.square(each.field).sum(axis=(0, 1)) / np.square(each.weights).sum()
         for each in looks.looks
     )
-    is_foreign = ~is_like(colours, looks.mask_colour, in_any_light=True)
+    is_foreign = ~is_bare(colours, looks.mask_colour)
     for colour in looks.palette[np.asarray(own)[:-1] > 0.15 * len(looks.looks)]:
         is_foreign &= ~is_like(colours, colour)
     if (is_foreign & site).sum() < 0.2 * site.sum():
@@ -103,6 +105,23 @@ def covering(colours: Array, looks: Looks) -> Array | None:
     if not cover.any() or (cover & (near == 0)).sum() < (cover & site).sum():
         return None
     return cv2.dilate(cover.view(np.uint8), np.ones((5, 5))) > 0
+
+
+def shape_mismatch(picture: Array, looks: Looks, middle: Array) -> float:
+    """1 less the best correlation of any look's grey, either way round, close to `middle`.
+
+    It counts for less on a plain body, where it is that of glare and of date codes.
+    """
+    levels, least = blurred(grey(picture), 1.5), 1.0
+    for look in looks.looks:
+        reach = np.divide(look.levels.shape[::-1], 2) + 2 * CELL_PX
+        near = Box.around([middle - reach, middle + reach]).intersection(Box.of(picture))
+        wanted, seen = pooled(blurred(look.levels, 1.5), 2), pooled(levels[near.slices], 2)
+        if Box.of(wanted).intersection(Box.of(seen)) == Box.of(wanted):
+            both_ways = wanted, cv2.flip(wanted, -1)
+            best = max(cv2.matchTemplate(seen, w, cv2.TM_CCOEFF_NORMED).max() for w in both_ways)
+            least = min(least, float((1 - best) / (1 + _PLAIN_LEVELS**2 / (wanted.var() + 1))))
+    return least
 
 
 def settled(picture: Array, looks: Looks, fit: Fit) -> Transform:

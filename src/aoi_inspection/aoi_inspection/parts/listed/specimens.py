@@ -7,10 +7,12 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box, apply, translation
 from aoi_core.images import decode_image, encode_image, overlaid
+from aoi_inspection.parts import polarity
+from aoi_inspection.parts.colours import colours_of, palette_of
 from aoi_inspection.parts.finding import Finding, PerPart, Scene
-from aoi_inspection.parts.listed import polarity
-from aoi_inspection.parts.listed.colours import colour_of, colours_of, field_of, palette_of
-from aoi_inspection.parts.listed.frame import CELL_PX, Frame, bounds, pooled
+from aoi_inspection.parts.listed.fields import field_of, halved_colours
+from aoi_inspection.parts.listed.frame import CELL_PX, Frame
+from aoi_inspection.parts.rasters import bounds, filled, pooled
 from aoi_recipe.parts.known import KnownPart, Specimen
 
 NEIGHBOUR_DISCOUNT = 0.75
@@ -45,13 +47,13 @@ class Look:
 
 class Looks:
     def __init__(self, known: KnownPart) -> None:
-        assert known.site
+        assert known.mask_colour
         self.frame = frame = Frame.of(known.part)
-        self.mask_colour = colour_of(np.array(known.site.mask_colour))[0]
+        self.mask_colour = colours_of(known.mask_colour)
         scenes = (Scene(decode_image(each.jpeg), each.box) for each in known.specimens)
         pictures = [frame.picture(scene) for scene in scenes]
         bodies = [frame.mask(np.array(each.body)) for each in known.specimens]
-        colours = [colours_of(picture) for picture in pictures]
+        colours = [halved_colours(picture) for picture in pictures]
         own = [each[body[::2, ::2]] for each, body in zip(colours, bodies, strict=True)]
         self.palette = np.vstack([palette_of(np.vstack(own)), self.mask_colour])
         width, height = bounds(bodies[0]).size
@@ -62,7 +64,7 @@ class Looks:
         ]
         site = np.max(bodies, axis=0)
         site[frame.box.slices] = True
-        surroundings = field_of(colours_of(decode_image(known.site.picture)), self.palette)
+        surroundings = field_of(halved_colours(decode_image(known.surroundings)), self.palette)
         beside = 1 - pooled(site.astype(np.float32), CELL_PX)[..., None]
         self.credit = 1 - NEIGHBOUR_DISCOUNT * beside * np.square(surroundings)
 
@@ -105,10 +107,8 @@ def lay_specimen(finding: Finding, golden: Array, region: Box) -> None:
     look = cv2.warpAffine(
         decode_image(specimen.jpeg), place[:2], box.size, borderMode=cv2.BORDER_REPLICATE
     )
-    mask = np.zeros(box.size[::-1], np.uint8)
-    cv2.fillConvexPoly(mask, (body - box[:2]).round().astype(np.int32), 1)
     where = box.within(region).slices
-    golden[where] = overlaid(golden[where], look, mask > 0)
+    golden[where] = overlaid(golden[where], look, filled(box, body))
 
 
 def usual_place(known: KnownPart) -> Array:

@@ -1,4 +1,4 @@
-"""Tells which way round a listed part lies, from small patches of its body.
+"""Tells which way round a part lies, from small patches of its body.
 
 The top of a tall part moves against its base, so no turned copy of the whole fits. Each patch
 is matched alone, as a histogram of oriented gradients, with those near it in the taught looks.
@@ -13,8 +13,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from aoi_core.geometry import Array, Box
 from aoi_core.images import blurred, grey
-from aoi_inspection.parts.listed.frame import BOX_PX, bounds, logarithm, pooled
+from aoi_inspection.parts.colours import logarithm
+from aoi_inspection.parts.rasters import bounds, pooled
 
+SIZE_PX = 88
+"""A part should be shown at about the area of a square of this side."""
 TELLING_SHARE = 0.2
 """Of a body's patches. Most of any part is alike both ways round."""
 CONTEXT_PX = 14
@@ -51,7 +54,7 @@ class Gradients:
         windows = windows[..., ::_BIN_STEPS, ::_BIN_STEPS].transpose(0, 1, 3, 4, 2)
         vectors = windows[y, x].reshape(len(y), _BINS**2 * self.bins.shape[2])
         vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors) + _BLANK**2)[:, None]
-        places = (np.column_stack([x, y]) - bounds(self.body).centre) * _STEP_PX / BOX_PX
+        places = (np.column_stack([x, y]) - bounds(self.body).centre) * _STEP_PX / SIZE_PX
         return vectors, places.astype(np.float32)
 
 
