@@ -28,6 +28,7 @@ def test_a_board_is_found_at_any_rotation(recipe, good_board, degrees, scale):
 @settings(max_examples=12)
 @given(st.floats(-9, 9), st.floats(-9, 9), st.floats(-0.4, 0.4))
 @example(7, 0, 0)
+@example(-8, 0, 0)
 def test_refinement_reaches_a_tenth_of_a_pixel_beside_a_defect(dx, dy, degrees):
     golden, region = speckle(500, 460), Box(40, 40, 460, 420)
     spoiled = golden.copy()

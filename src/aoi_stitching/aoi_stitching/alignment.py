@@ -143,6 +143,9 @@ def _flat(levels: list[Matching], shift_px: Array) -> Array:
     if not levels or np.abs(far).sum(axis=(1, 2)).max() < _NEAR_PX:
         return far
     near = levels[-1].fit(still, degree=1)
+    if np.abs(near - far).sum(axis=(1, 2)).max() < _NEAR_PX / 2:
+        # It is on its way to the same fit.
+        return far
     stays, moves = (levels[-1].miss(field) for field in (near, far))
     return near if stays < 1.05 * moves + 0.02 else far
 

@@ -28,6 +28,7 @@ SURE, ENOUGH = 0.92, 0.35
 """Likenesses at which the search ends at once, and below which the picture is refused."""
 MIN_SECOND_SHARE = 0.1
 """A second board is looked for from this much of it."""
+_STACKED = 0.85
 MIN_SCALE, NEAR_SHARE = 0.48, 0.02
 _SETTLED = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
 
@@ -220,10 +221,13 @@ class Registrar:
                 scale_of(linearised(t, self._extent.centre)) for t in (other, small_from_board)
             ]
             shown = self._interior & self._sampled(beside, other)
+            # Boards seldom lie on each other, but one board has many parts that are alike.
+            under = self._sampled(1 - beside, other)[self._interior].mean()
+            least = ENOUGH if under < 0.3 else _STACKED
             if (
                 0.6 < scales[0] / scales[1] < 1 / 0.6
                 and shown.sum() > MIN_SECOND_SHARE / 2 * self._interior.sum()
-                and self._fits_only_there(self._seen(small, other), shown)
+                and self._fits_only_there(self._seen(small, other), shown, least)
                 and not self._was_taught(small, small_from_board, other)
             ):
                 raise SecondBoard(
@@ -231,13 +235,13 @@ class Registrar:
                     "show one board at a time, or teach them together as a panel"
                 )
 
-    def _fits_only_there(self, seen: Array, shown: Array) -> bool:
+    def _fits_only_there(self, seen: Array, shown: Array, least: float) -> bool:
         """A rail would fit as well a little further on."""
         there, *aside = (
             likeness(self._detail[shown], np.roll(seen, shift, axis=(0, 1))[shown])
             for shift in ((0, 0), (0, 5), (5, 0), (4, 4), (4, -4))
         )
-        return there > ENOUGH and there > 1.4 * max(aside)
+        return there > least and there > 1.4 * max(aside)
 
     def _beside(self, small: Array, small_from_board: Transform) -> Array | None:
         """The picture's background, if it has room for a second board."""

@@ -29,9 +29,9 @@ def inspect_loose(board: str, image: Array, recipe: Recipe) -> Result:
     def on_board(box: Box) -> Box:
         return Box.around(np.maximum(apply(board_from_small, box.corners), 0))
 
-    if not np.isscalar(levels := recipe.sensitivity.over(recipe.board, [])):
-        levels = resampled(np.asarray(levels), board_from_small, frame, cv2.INTER_NEAREST)
-    evidence = evidence * np.float32(levels)
+    if isinstance(levels := recipe.sensitivity.over(recipe.board, []), np.ndarray):
+        levels = resampled(levels, board_from_small, frame, cv2.INTER_NEAREST)
+    evidence = evidence * levels
     # Features reach far, so a strong defect would swallow its neighbours in a halo.
     crest = cv2.dilate(evidence, np.ones((HALO_PX, HALO_PX), np.uint8))
     spots, mask = find_spots(evidence * (evidence >= 0.55 * crest))

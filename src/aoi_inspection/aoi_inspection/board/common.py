@@ -58,10 +58,14 @@ def common_outline(first: Array, others: Sequence[Array], outline: Array) -> Arr
     if not is_free and is_lattice(small) and _travel_px(posed, seeds) < 0.12 * max(small.shape):
         # A part that stands in a perfboard leans, and its legs end in the holes.
         return outline
-    evidence = _compare(small, posed, size_px)
+    evidence = _compare(small, posed, shapes.hull_of(seeds), size_px)
     board = _board(evidence, seeds, guess, size_px)
     if board is None or not _is_better(board, guess, evidence):
         return outline
+    if is_free:
+        # A tall part at the edge leans, so that the pictures do not agree on it.
+        hull = shapes.hull_of(shapes.opened(board, size_px / 20))
+        board |= guess & shapes.dilated(hull, size_px / 40)
     return shapes.enlarged(shapes.outline_of(board), small_from_board, Box.of(first))
 
 
@@ -116,7 +120,9 @@ def _travel_px(posed: Sequence[tuple[Array, Transform]], seeds: Array) -> float:
     return max(float(np.abs(apply(pose, points) - points).mean()) for _, pose in posed)
 
 
-def _compare(first: Array, posed: Sequence[tuple[Array, Transform]], size_px: float) -> _Evidence:
+def _compare(
+    first: Array, posed: Sequence[tuple[Array, Transform]], surely_board: Array, size_px: float
+) -> _Evidence:
     frame, sigma = Box.of(first), max(0.8, size_px / 400)
     window = (2 * round(max(3, size_px / 50)) + 1,) * 2
 
@@ -129,7 +135,7 @@ def _compare(first: Array, posed: Sequence[tuple[Array, Transform]], size_px: fl
             (cv2.blur(a * a, window) + 0.1) * (cv2.blur(b * b, window) + 0.1)
         )
 
-    wanted, places = band(first), np.dstack(np.indices(first.shape[:2])[::-1])[::8, ::8]
+    wanted, places = band(first), np.indices(first.shape[:2])[::-1].transpose(1, 2, 0)[::8, ::8]
     shown, alike, fixed, moved = np.zeros((4, *wanted.shape), np.float32)
     total = first.astype(np.float32)
     for other, pose in posed:
@@ -153,7 +159,9 @@ def _compare(first: Array, posed: Sequence[tuple[Array, Transform]], size_px: fl
     slope, wider = (_slope(blurred(grey(first).astype("f4"), n * sigma)) for n in (1, 2.5))
     crests &= (slope > _STRONG_SLOPE) | (slope > 1.6 * wider)
     edges = shapes.dilated(crests, 1) & (cv2.dilate(np.abs(wanted), _NEAR) > _EDGE_LEVELS)
-    agree = (alike > 0.6 * np.maximum(shown, len(posed) / 2)) & (fixed <= 0.5 * moved)
+    # One picture may be all that shows a rail, since in the others the board lies against it.
+    is_fixed = fixed > np.where(surely_board, 0.5 * moved, 0)
+    agree = (alike > 0.6 * np.maximum(shown, len(posed) / 2)) & ~is_fixed
     own = edges & shapes.dilated(agree, 1)
     stray = (edges & ~shapes.dilated(own, 2 * sigma)) | (2 * shown < len(posed))
     return _Evidence(own, stray, moved > 0, (total / (shown[..., None] + 1)).astype(np.uint8))
@@ -175,6 +183,9 @@ def _board(evidence: _Evidence, seeds: Array, guess: Array, size_px: float) -> A
     labels, areas = shapes.pieces_of(things)
     counts = np.bincount(labels[seeds & things], minlength=len(areas))
     main = (counts >= max(3, 0.02 * counts.sum()))[labels] & things
+    if main.any() and shapes.sides_touched(main) <= 2:
+        # Beside a board that stops at one place, its rails agree too.
+        main = shapes.without_cables(main)
     # What lies with the board in every picture belongs to it, unless the board never moved.
     free = things & ~shapes.touching(things, shapes.rim_of(things)) & (evidence.moved | guess)
     core = main | (free & (areas > 0.02 * main.sum())[labels])

@@ -90,7 +90,7 @@ def without_cables(mask: Array) -> Array:
         away = depth_of(~body)
         # The opening has rounded the board's corners, which may well touch the picture's edge.
         cables = touching(solid & (away > 0.55 * radius + 1), rim & (away > 0.25 * half_width))
-        return touching(solid & ~cables, body)
+        return solid & ~cables
     return mask
 
 
@@ -99,7 +99,9 @@ def grab_cut(picture: Array, sure: Array, possible: Array) -> Array:
     x, y, width, height = cv2.boundingRect(possible.astype(np.uint8))
     at = Box(x, y, x + width, y + height).grown(max(width, height) // 8).intersection(Box.of(sure))
     small, _ = shrunk(picture[at.slices], _GRAB_CUT_PX)
-    labels = np.select([sure, possible], [cv2.GC_FGD, cv2.GC_PR_BGD], cv2.GC_BGD).astype(np.uint8)
+    labels: Array = np.select([sure, possible], [cv2.GC_FGD, cv2.GC_PR_BGD], cv2.GC_BGD).astype(
+        np.uint8
+    )
     labels = cv2.resize(
         labels[at.slices], Box.of(small).size, interpolation=cv2.INTER_NEAREST_EXACT
     )
@@ -131,12 +133,14 @@ def outline_of(mask: Array) -> Array:
     away = depth_of(~body)
     is_far = mask & (away > 0.15 * half_width)
     labels, areas = pieces_of(dilated(is_far, 0.2 * half_width))
-    shape = body | (touching(solid, body) & (labels == 0))
+    shape = hull_of(body | (mask & (labels == 0)))
     for label in range(1, len(areas)):
         limb = mask & ~body & (labels == label)
         whole = hull_of(limb | (body & dilated(limb, away[limb].min() + 2)))
         is_thin = limb.sum() < 0.6 * whole.sum() or depth_of(limb).max() < 0.1 * away[limb].max()
-        shape |= dilated(whole, 0.2 * away[limb].max()) if is_thin else whole
+        # A pin bends sideways, and gets no longer.
+        length = away[limb].max()
+        shape |= dilated(whole, 0.2 * length) & (away <= length + 2) if is_thin else whole
     return polygon_of(closed(shape, 0.1 * half_width))
 
 

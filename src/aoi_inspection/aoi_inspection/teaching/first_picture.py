@@ -133,7 +133,7 @@ def _round_the_parts(recipe: Recipe) -> Array:
     """A part may overhang the board, or have the background's colour."""
     things = [known.part.corners(known.part.courtyard) for known in recipe.parts]
     things += [each.box.corners for each in recipe.sub_boards]
-    outline = recipe.outline.astype(np.float32)
+    outline: Array = recipe.outline.astype(np.float32)
     if things := [
         corners
         for corners in things
