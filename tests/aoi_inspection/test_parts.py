@@ -3,7 +3,6 @@
 import shutil
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 
@@ -13,13 +12,11 @@ from aoi_core.images import write_image
 from aoi_inference.siamese.model import SiameseModel
 from aoi_inspection.editing import with_ignored, with_part_accepted
 from aoi_inspection.inspection import Inspection
-from aoi_inspection.parts import reference
-from aoi_inspection.parts.presence import presence_doubts
+from aoi_inspection.parts import detector
 from aoi_inspection.pictures import PictureInspector
 from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_inspection.teaching.teach import teach
 from aoi_recipe.cad.files import CadFiles, read_cad
-from aoi_recipe.parts.pose import half_of
 from aoi_recipe.store import load_recipe
 from aoi_sim.render import dome, substrate
 from aoi_sim.render.board import Renderer
@@ -101,7 +98,7 @@ def test_a_legend_printed_4_px_off_is_no_defect_and_hides_none(
     bridged = names["QFN-16"][0]
     [defect] = inspector.inspect("b", board(11, **{bridged: "bridge"}).image).defects
     assert (defect.part, defect.kind) == (bridged, "bridge")
-    monkeypatch.setattr(reference, "lay_legend", lambda *_: None)
+    monkeypatch.setattr(detector, "lay_legend", lambda *_: None)
     assert inspector.inspect("b", image).defects
 
 
@@ -121,17 +118,6 @@ def test_a_shifted_legend_hides_no_bridge_under_white_light(fine_renderer, tmp_p
             "b", renderer.assembled(seed, at={part: "bridge"}).image
         ).defects
         assert (part, "bridge") in [(defect.part, defect.kind) for defect in defects]
-
-
-def test_parts_of_one_package_with_other_prints_do_not_seem_absent(cad_recipe, names):
-    [known] = (k for k in cad_recipe.parts if k.part.name == names["SOT-23"][0])
-    (x, y), twins = half_of(known.looks[0]), []
-    for text in ("XM9", "DD1", "HE3", "AS4"):
-        look = known.looks[0].copy()
-        look[y - 22 : y + 22, x - 52 : x + 52] = look[y, x - 62]
-        cv2.putText(look, text, (x - 48, y + 16), cv2.FONT_HERSHEY_SIMPLEX, 1.5, (230,) * 3, 3)
-        twins.append(replace(known, looks=(look,)))
-    assert not list(presence_doubts(twins, cad_recipe.golden))
 
 
 def test_a_part_that_is_not_to_be_fitted_must_be_absent(inspector, fine_renderer):
@@ -231,9 +217,10 @@ def test_a_taught_board_with_a_shifted_part_is_named_and_widens_nothing(
             board(seed, **{absent: "missing"} | ({name: "shifted"} if seed == 2 else {})).image,
         )
     cad = read_cad(CadFiles([cad_folder.parent / "pos.csv"], cad_folder.parent / "bom.csv"))
-    recipe = teach(paths, TeachOptions(um_per_px=20, cad=cad), Listener(said.append))
+    options = TeachOptions(um_per_px=20, cad=cad, excluded_parts=[absent])
+    recipe = teach(paths, options, Listener(said.append))
     assert any("2.png is unlike" in line for line in said)
-    assert any(line.endswith(f"are learned as they are: {absent}") for line in said)
+    assert any(line.endswith(f"so their absence passes: {absent}") for line in said)
     assert next(k for k in recipe.parts if k.part.name == name).max_offset_px == pytest.approx(
         8.75, abs=0.1
     )

@@ -96,18 +96,16 @@ class PartDetector:
                 defects += self._recorded(finding)
         scene = Scene(window.found, window.region)
         for spot in spots:
-            box = spot.box
-            near = (each for each in findings.near if box.overlaps(each.known.extent))
-            owners = [each for each in near if belongs(spot, each)]
-            if not owners or findings.placed is None:
+            around = spot.box
+            near = (each for each in findings.near if around.overlaps(each.known.extent))
+            if not (owners := [each for each in near if belongs(spot, each)]):
                 rest.append(spot)
-            for owner in _nearest(owners, spot) if findings.placed is not None else ():
+            for owner in _nearest(owners, spot):
                 assert findings.placed is not None
+                name, score = owner.known.part.name, score_of(spot.peak)
                 defects += [
-                    Defect(
-                        place, score_of(spot.peak), kind, part=owner.known.part.name, why=spot.why
-                    )
-                    for kind, place in name_spot(spot, owner, scene, findings.placed)
+                    Defect(box, score, kind, part=name, why=spot.why)
+                    for kind, box in name_spot(spot, owner, scene, findings.placed)
                 ]
         return defects, rest
 
@@ -257,9 +255,7 @@ class PartDetector:
             return "its sub-board is skipped"
         if any(map(body.overlaps, recipe.ignored)):
             return "it lies in an ignored region"
-        if (recipe.serials and self._mask.judged(body).any()) or any(
-            map(body.overlaps, recipe.serials)
-        ):
+        if any(map(body.overlaps, recipe.serials)) or self._mask.judged(body).all():
             return "it lies under a barcode label"
         return "it lies outside the board's outline"
 

@@ -11,6 +11,7 @@ from aoi_core.errors import BadInput
 from aoi_core.geometry import translation
 from aoi_inspection.board.window import AlignedWindow
 from aoi_inspection.parts.cad import checks as cad_checks
+from aoi_inspection.parts.cad.body import body_half
 from aoi_inspection.parts.cad.pose import cut, half_of, middle, turned_round
 from aoi_inspection.parts.finding import Finding, Scene
 from aoi_inspection.parts.listed import checks as listed_checks
@@ -107,7 +108,7 @@ def _with_look(known: KnownPart, finding: Finding, scene: Scene) -> KnownPart:
     place = translation(-scene.region.x0, -scene.region.y0) @ shown.part.board_from_part
     look = cut(scene.picture, place @ finding.part_from_body, half)
     # A twin may lie the other way round in its own axes.
-    x, y = np.minimum(*(cad_checks.templates_of(each).half for each in (known, shown))).tolist()
+    x, y = np.minimum(body_half(known.part), body_half(shown.part)).tolist()
     own, theirs = (middle(each.looks[0], (x, y)) for each in (known, shown))
     is_turned = cv2.norm(own, turned_round(theirs)) < cv2.norm(own, theirs)
     return replace(known, looks=(*known.looks, turned_round(look) if is_turned else look))

@@ -12,7 +12,7 @@ _SOLDER, _LEGEND, _HOLE = (170, 170, 170), (225, 225, 225), (15, 15, 15)
 
 
 def emptied(scene: Scene, known: KnownPart, body: Array) -> Scene:
-    """`body` is a polygon in golden pixels. CAD gives pads; a listed part leaves legend and holes."""
+    """`body` is a polygon in golden pixels. A listed part has no pads, and leaves holes."""
     part, site = known.part, np.empty_like(scene.picture)
     site[:] = known.mask_colour
     covered = _filled(scene, body, margin_px=2)

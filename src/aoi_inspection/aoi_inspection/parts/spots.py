@@ -8,6 +8,7 @@ from aoi_core.results import UNNAMED
 from aoi_inspection.defects import Spot
 from aoi_inspection.parts.cad.body import differences
 from aoi_inspection.parts.finding import Finding, Scene
+from aoi_inspection.parts.listed.specimens import body_of
 from aoi_recipe.part import Part, Rectangle
 
 _CHANGED_LEVELS, _CHANGED_SHARE = 12, 0.4
@@ -25,9 +26,7 @@ def name_spot(spot: Spot, finding: Finding, scene: Scene, placed: Array) -> list
     if not part.fitted:
         return [("not_to_be_fitted" if _covers_body(points, part) else UNNAMED, spot.box)]
     on_part = apply(np.linalg.inv(part.board_from_part), points)
-    from_middle = np.abs(apply(np.linalg.inv(finding.part_from_body), on_part))
-    on_body = (from_middle / part.size_px).max(axis=1) < 0.5
-    on_top = "marking" if not part.listed else UNNAMED
+    on_body, on_top = _on_body(points, finding), "marking"
     if on_body.sum() > 0.4 * np.prod(part.size_px):
         on_top = "wrong_part"
     joint, share = _joint(part, on_part[~on_body])
@@ -42,11 +41,20 @@ def explains(fault: str, kind: str, part: Part) -> bool:
     """Whether a call of this `kind` on the part is only an effect of its body's `fault`."""
     if fault in ("missing", "not_to_be_fitted") or kind == "wrong_part":
         return True
-    if part.listed:
-        return kind == UNNAMED
     if fault == "reversed":
         return kind == "marking" or (kind == "fillet" and not _has_mirrored_pads(part))
     return kind == "fillet" or (kind == "marking" and fault == "wrong_part")
+
+
+def _on_body(points: Array, finding: Finding) -> Array:
+    part = finding.known.part
+    if part.listed:
+        body = Box.around(body_of(finding))
+        from_middle, size = np.abs(points - body.centre), np.array(body.size)
+    else:
+        body_from_board = np.linalg.inv(part.board_from_part @ finding.part_from_body)
+        from_middle, size = np.abs(apply(body_from_board, points)), np.array(part.size_px)
+    return np.asarray((from_middle / size).max(axis=1) < 0.5)
 
 
 def _changed(spot: Spot, scene: Scene, placed: Array) -> Array:

@@ -39,7 +39,11 @@ def teach_parts(
     if not recipe.parts:
         return TaughtParts(recipe)
     teach = _teach_listed if recipe.parts[0].part.listed else _teach_cad
-    return teach(recipe, boards, options.seed, listener)
+    taught = teach(recipe, boards, options.seed, listener)
+    missed = {each.part for each in taught.planted if each.kind == "reversed" and each.evidence < 1}
+    plain = [k for k in taught.recipe.parts if k.part.name in missed and not k.seems_absent]
+    doubts = _naming("These parts show no polarity mark, so they would pass if reversed", plain)
+    return replace(taught, doubts=(*taught.doubts, *doubts))
 
 
 def _teach_listed(recipe: Recipe, boards: Array, seed: int, listener: Listener) -> TaughtParts:

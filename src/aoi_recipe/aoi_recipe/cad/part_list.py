@@ -43,7 +43,7 @@ def read_part_list(path: Path) -> list[Part]:
 
 
 def _is_remark(table: Table, row: Row) -> bool:
-    """A title, units, a comment or a total. A name without a box is a part that would go uninspected."""
+    """A title, units, a comment or a total. A bare name is a part that would go uninspected."""
     is_title = row.text == row.cells[0] and " " in row.text
     is_units = not table.cell(row, "part") and not re.search(r"\d", row.text)
     return is_title or is_units or bool(re.match(r"#|```|(sub|grand )?totals?\b", row.text, re.I))

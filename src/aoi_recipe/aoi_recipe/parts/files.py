@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -67,6 +68,6 @@ def read_parts(revision: Path, *, pictures: bool = True) -> tuple[KnownPart, ...
             for m, each in enumerate(stored.specimens if pictures else ())
         )
         surroundings = bytes(arrays.get(f"surroundings/{n}", b""))
-        fields = dict(stored) | {"specimens": specimens, "surroundings": surroundings}
+        fields = dict[str, Any](stored, specimens=specimens, surroundings=surroundings)
         parts.append(KnownPart(**fields, looks=stack[1:], spread=stack[0] if stack else None))
     return tuple(parts)

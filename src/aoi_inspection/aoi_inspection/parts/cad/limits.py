@@ -40,7 +40,7 @@ def with_limits(
         # One odd board has tinged the mean that the others were held against.
         sound = values[~is_odd.any(axis=1)]
         peers = np.quantile(sound, 0.99, axis=(0, 1)) if len(sound) else np.zeros(2)
-        for known, own, has_odd in zip(group, values, is_odd.any(axis=1), strict=True):
+        for known, own, has_odd in zip(group, values, is_odd.max(axis=1), strict=True):
             worst = np.zeros(2) if has_odd else own.max(axis=0)
             difference, shape = np.maximum(least, MARGIN * np.maximum(peers, worst)).tolist()
             if known.looks and not known.seems_absent:

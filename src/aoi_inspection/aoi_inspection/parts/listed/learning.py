@@ -56,8 +56,12 @@ def learn_part(part: Part, recipe: Recipe, boards: Array, mask_colour: Array) ->
         limits=_ANYTHING,
     )
     others = [each.box for each in recipe.parts_in(blank.extent) if each.part.name != part.name]
+    # Each look is found by the ones before it, so the first must not be an empty site.
+    first = next(
+        (n for n, b in enumerate(boards) if not _seems_absent(known, Scene(b, recipe.board))), 0
+    )
     sources = list[int]()
-    for index, board in enumerate(boards):
+    for index, board in enumerate(boards[first:], start=first):
         scene, box = scene_of(board, known), part.box
         if known.specimens:
             finding = examine(known, scene, 1, None)
@@ -102,8 +106,8 @@ def cut_specimen(known: KnownPart, scene: Scene, box: Box, others: Sequence[Box]
     return specimen_of(scene, frame, apply(np.linalg.inv(half_from_board), body))
 
 
-def _seems_absent(known: KnownPart, golden: Scene) -> bool:
+def _seems_absent(known: KnownPart, board: Scene) -> bool:
     """Twice as strict on colour as elsewhere, since a part may well be of nearly the board's."""
     assert known.mask_colour
-    is_bare = is_like(2 * site_colours(known, golden), 2 * colours_of(known.mask_colour))
+    is_bare = is_like(2 * site_colours(known, board), 2 * colours_of(known.mask_colour))
     return has_hue(colours_of(known.mask_colour)) and bool(is_bare.mean() > ABSENT_SHARE)

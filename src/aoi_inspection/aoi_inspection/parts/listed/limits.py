@@ -29,7 +29,7 @@ EMPTY_SHARE = 0.65
 REVERSAL_MARGIN, STEADY_MARGIN = 0.12, 2.5
 STEADY_SHARE, OFFSET_SHARE, ROTATION_DEG = 0.12, 0.35, 20
 """A part is steady if neither it nor its peers move by this share of their size."""
-FEWEST_BOARDS = 3
+FEWEST_BOARDS, FEWEST_PEERS = 3, 5
 """Fewer say nothing of which parts lean."""
 
 
@@ -91,9 +91,12 @@ def with_limits(trials: Sequence[Trial], boards: int) -> list[LearnedPart]:
         mismatch, lean = np.quantile(peers, 0.9, axis=0).tolist()
         if boards < FEWEST_BOARDS:
             known = _limited(trial, UNTRIED.difference, UNTRIED.reversal)
+        elif len(peers) < FEWEST_PEERS:
+            known = _limited(trial, UNTRIED.difference, LEAST.reversal)
         else:
             known = _limited(trial, min(PEER_MARGIN * mismatch, UNTRIED.difference), LEAST.reversal)
-            if (lean := max(lean, trial.lean)) < STEADY_SHARE:
+            # A round part stands upright, and its print may face any way.
+            if (lean := max(lean, trial.lean)) < STEADY_SHARE and not is_round(known):
                 known = _steady(known, trial, lean * size)
         limited.append(replace(trial.learned, known=known))
     return limited
@@ -112,7 +115,7 @@ def _steady(known: KnownPart, trial: Trial, offset_px: float) -> KnownPart:
     """It lies flat, so it is held to its place and to its shape."""
     assert known.limits
     shape = round(max(LEAST.shape, STEADY_MARGIN * trial.shape), 3)
-    turn_deg = 0 if is_round(known) else max(ROTATION_DEG, STEADY_MARGIN * trial.rotation_deg)
+    turn_deg = max(ROTATION_DEG, STEADY_MARGIN * trial.rotation_deg)
     return replace(
         known,
         limits=known.limits.model_copy(update={"shape": shape}),

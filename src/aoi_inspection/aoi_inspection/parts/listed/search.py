@@ -32,7 +32,7 @@ class Fit:
 
 
 def fits_of(field: Array, looks: Looks, shown: Array | None = None) -> list[Fit]:
-    """One for each look, the best first. `shown` gives the share of each cell that is not hidden."""
+    """One for each look, the best first. `shown` is the share of each cell that is in view."""
     field = field * looks.credit if shown is None else field * looks.credit * shown[..., None]
     fits = []
     for number, look in enumerate(looks.looks):
