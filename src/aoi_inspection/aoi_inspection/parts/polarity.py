@@ -6,12 +6,13 @@ is matched alone, as a histogram of oriented gradients, with those near it in th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from aoi_core.geometry import Array, Box
+from aoi_core.geometry import Array, Box, rotation
 from aoi_core.images import blurred, grey
 from aoi_inspection.parts.colours import logarithm
 from aoi_inspection.parts.rasters import bounds, pooled
@@ -22,6 +23,7 @@ TELLING_SHARE = 0.2
 """Of a body's patches. Most of any part is alike both ways round."""
 CONTEXT_PX = 14
 _STEP_PX, _BIN_STEPS, _BINS = 2, 3, 3
+_ASKEW_DEG, _DOUBTFUL = (30, -30, 60, -60, 90, -90), 0.05
 _TURNS = np.arange(8) * np.pi / 4
 _DIRECTIONS = np.column_stack([np.cos(_TURNS), np.sin(_TURNS), np.full(8, -0.5)]).astype("f4")
 _FAINT_SLOPE, _BLANK, _BRIGHTNESS_WEIGHT, _DISTANCE_COST, _NOISE = 0.03, 0.2, 0.15, 0.4, 0.03
@@ -58,42 +60,67 @@ class Gradients:
         return vectors, places.astype(np.float32)
 
 
-def around(body: Array) -> Box:
+def _around(body: Array) -> Box:
     box = bounds(body).grown(CONTEXT_PX).intersection(Box.of(body))
     return Box(box.x0, box.y0, box.x1 - box.width % _STEP_PX, box.y1 - box.height % _STEP_PX)
 
 
-def looks_both_ways(picture: Array, body: Array, turns: Sequence[int]) -> dict[int, Gradients]:
-    """By quarter turns, of which 0 is one."""
-    where = around(body).slices
-    return {n: Gradients.of(np.rot90(picture[where], n), np.rot90(body[where], n)) for n in turns}
+class Look:
+    """A taught body, made ready to be compared with as it lies and turned."""
+
+    def __init__(self, picture: Array, body: Array, turns_deg: Sequence[int] = (180,)) -> None:
+        """`turns_deg` are the faults to look for, in multiples of 90."""
+        where = _around(body).slices
+        self._picture, self._body = picture[where].copy(), body[where].copy()
+        self.gradients = {
+            turn: Gradients.of(
+                *(np.rot90(each, turn // 90) for each in (self._picture, self._body))
+            )
+            for turn in (0, *turns_deg)
+        }
+
+    def askew(self, degrees: float) -> Gradients:
+        whole = Box.of(self._body)
+        turn = rotation(degrees, about=bounds(self._body).centre)[:2]
+        picture = cv2.warpAffine(self._picture, turn, whole.size, borderMode=cv2.BORDER_REPLICATE)
+        return Gradients.of(
+            picture, cv2.warpAffine(self._body.view(np.uint8), turn, whole.size) > 0
+        )
 
 
 def reversal(
-    picture: Array, body: Array, hidden: Array, looks: Sequence[dict[int, Gradients]]
+    picture: Array, body: Array, hidden: Array, looks: Sequence[Look], *, is_round: bool = False
 ) -> tuple[float, int, Array]:
     """How much better its most telling patches fit when turned, as a logarithm; by how many
-    quarter turns; and the same as a picture. The best fitting of the `looks` comes first.
+    degrees; and the same as a picture. The best fitting of the `looks` comes first.
     """
-    box, heat = around(body), np.zeros(body.shape, np.float32)
+    box, heat = _around(body), np.zeros(body.shape, np.float32)
     seen = Gradients.of(picture[box.slices], body[box.slices])
     rows, columns = np.nonzero(seen.body)
     # A slanted lattice, since a square one could miss a groove along the body.
-    rows, columns = (each[(columns + 5 * rows) % 13 == 0] for each in (rows, columns))
+    on_lattice = (columns + 5 * rows) % 13 == 0
+    telling = max(3, round(TELLING_SHARE * np.count_nonzero(on_lattice)))
     y, x = box.y0 + _STEP_PX * rows, box.x0 + _STEP_PX * columns
-    if not (shown := ~hidden[y, x]).any():
-        return 0, 2, heat
-    (vectors, places), y, x = seen.patches(rows[shown], columns[shown]), y[shown], x[shown]
-    misfits = {turn: np.full(len(y), np.inf) for turn in looks[0]}
-    telling = max(3, round(TELLING_SHARE * len(rows)))
-    for look in looks:
-        for turn, gradients in look.items():
-            misfits[turn] = np.minimum(misfits[turn], _misfits(vectors, places, gradients))
+    if not (tested := on_lattice & ~hidden[y, x]).any():
+        return 0, 180, heat
+    vectors, places = seen.patches(rows[tested], columns[tested])
+    misfits = {turn: np.full(len(vectors), np.inf) for turn in looks[0].gradients}
+
+    def best_lead() -> tuple[float, int]:
         leads = {turn: np.log(misfits[0] / misfits[turn]) for turn in misfits if turn}
-        lead, turn = max((float(np.sort(each)[-telling:].mean()), n) for n, each in leads.items())
-        if lead < 0:
+        return max((float(np.sort(each)[-telling:].mean()), turn) for turn, each in leads.items())
+
+    for look in looks:
+        for turn, gradients in look.gradients.items():
+            misfits[turn] = np.minimum(misfits[turn], _misfits(vectors, places, gradients))
+        if best_lead()[0] < 0:
             break
-    heat[y, x] = np.maximum(leads[turn], 0)
+    # The vent and the print of a can face any way, and would fit the turned look by chance.
+    for look, degrees in product(looks, _ASKEW_DEG if is_round else ()):
+        if best_lead()[0] > _DOUBTFUL:
+            misfits[0] = np.minimum(misfits[0], _misfits(vectors, places, look.askew(degrees)))
+    lead, turn = best_lead()
+    heat[y[tested], x[tested]] = np.maximum(np.log(misfits[0] / misfits[turn]), 0)
     return max(lead, 0), turn, cv2.dilate(heat, np.ones((4 * _STEP_PX,) * 2))
 
 

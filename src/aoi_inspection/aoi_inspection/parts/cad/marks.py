@@ -11,11 +11,11 @@ from aoi_inspection.parts import polarity
 _CONTEXT_PX = 4
 
 
-def both_ways(body: Array) -> dict[int, polarity.Gradients]:
-    return polarity.looks_both_ways(*_framed(body), (0, 2))
+def both_ways(body: Array) -> polarity.Look:
+    return polarity.Look(*_framed(body))
 
 
-def reversal(body: Array, looks: Sequence[dict[int, polarity.Gradients]]) -> float:
+def reversal(body: Array, looks: Sequence[polarity.Look]) -> float:
     picture, mask = _framed(body)
     return polarity.reversal(picture, mask, np.zeros_like(mask), looks)[0]
 

@@ -18,12 +18,12 @@ from aoi_inspection.parts.listed.search import (
     settled,
     shape_mismatch,
 )
-from aoi_inspection.parts.listed.specimens import Looks, body_of, looks_of, usual_place
+from aoi_inspection.parts.listed.specimens import Looks, body_of, is_round, looks_of, usual_place
 from aoi_inspection.parts.rasters import bounds, pooled
 from aoi_inspection.parts.solder_mask import is_bare
 from aoi_recipe.parts.known import KnownPart, Limits
 
-UNTRIED = Limits(difference=0.35, reversal=0.28)
+UNTRIED = Limits(difference=0.27, reversal=0.3)
 """For a part that no held-out board has shown."""
 MISMATCH, SHAPE, REVERSAL = "body_mismatch", "body_shape", "reversal"
 SIDE_VIEW = 1.3
@@ -31,6 +31,7 @@ SIDE_VIEW = 1.3
 _BARE_SHARE = 0.3
 """Of what is unlike the part. The rest of an empty site is legend, holes and pads."""
 _MAYBE_COVERED = 0.12
+_LEANING_DEG, _MEASURED_DEG = 12, 60
 
 
 def examine(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float | None) -> Finding:
@@ -44,7 +45,8 @@ def examine(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float
         if (better := fits_of(field, looks, shown))[0].mismatch < fits[0].mismatch:
             fits, hidden = better, cover.repeat(2, axis=0).repeat(2, axis=1)
     fit, limit = fits[0], limits.difference / sensitivity
-    place = settled(picture, looks, fit)
+    # A turn that no tolerance judges is not followed, so that the surface detector sees it.
+    place = settled(picture, looks, fit, _MEASURED_DEG if known.max_rotation_deg else _LEANING_DEG)
     finding = Finding(known, _pose(known, place), fit.look)
     is_gone, unlike = _on_its_site(colours, field, looks)
     limit *= 1 if is_gone or known.max_offset_px else SIDE_VIEW
@@ -62,12 +64,14 @@ def examine(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float
         if shape >= limit and not faults:
             faults, heat = ("wrong_part",), looks.frame.mask(body_of(finding)) * (shape / limit)
     if known.part.polarised:
-        gradients = [looks.looks[each.look // 2].gradients for each in fits]
+        marks = list(filter(None, (looks.looks[each.look // 2].marks for each in fits)))
         body, limit = looks.frame.mask(body_of(finding)), limits.reversal / sensitivity
-        lead, turns, leads = polarity.reversal(picture, body, hidden, gradients)
+        lead, turn_deg, leads = polarity.reversal(
+            picture, body, hidden, marks, is_round=is_round(known)
+        )
         checks.append(Reason(REVERSAL, lead, limit, "log ratio"))
-        if lead >= limit and (turns == 2 or "wrong_part" not in faults):
-            faults, heat = ("reversed" if turns == 2 else "rotated",), leads / limit
+        if lead >= limit and (turn_deg == 180 or "wrong_part" not in faults):
+            faults, heat = ("reversed" if turn_deg == 180 else "rotated",), leads / limit
     on_board = _on_board(heat, looks) if faults else None
     return replace(finding, checks=tuple(checks), faults=faults, heat=on_board)
 

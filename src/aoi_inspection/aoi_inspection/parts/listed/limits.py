@@ -22,6 +22,8 @@ MARGIN, PEER_MARGIN = 1.5, 4
 A few boards do not show how far each part can lean, but its peers together do.
 """
 LEAST = Limits(difference=0.12, reversal=0.22, shape=0.22)
+LEANING_MISMATCH = 0.35
+"""The most that a part is allowed for what its peers may do."""
 ODD_MISMATCH, ODD_REVERSAL = 0.42, 0.4
 """From here a taught board is not believed."""
 EMPTY_SHARE = 0.65
@@ -84,20 +86,20 @@ def held_out(learned: LearnedPart, boards: Array) -> Trial:
 
 def with_limits(trials: Sequence[Trial], boards: int) -> list[LearnedPart]:
     sizes = np.sqrt([trial.learned.known.box.area for trial in trials])
-    shown = np.array([(trial.mismatch, trial.lean) for trial in trials])
+    shown = np.array([(trial.mismatch, trial.lean, trial.shape) for trial in trials])
     limited = []
     for trial, size in zip(trials, sizes, strict=True):
         peers = shown[np.abs(np.log2(sizes / size)) <= 1]
-        mismatch, lean = np.quantile(peers, 0.9, axis=0).tolist()
+        mismatch, lean, shape = np.quantile(peers, 0.9, axis=0).tolist()
         if boards < FEWEST_BOARDS:
             known = _limited(trial, UNTRIED.difference, UNTRIED.reversal)
         elif len(peers) < FEWEST_PEERS:
-            known = _limited(trial, UNTRIED.difference, LEAST.reversal)
+            known = _limited(trial, LEANING_MISMATCH, LEAST.reversal)
         else:
-            known = _limited(trial, min(PEER_MARGIN * mismatch, UNTRIED.difference), LEAST.reversal)
+            known = _limited(trial, min(PEER_MARGIN * mismatch, LEANING_MISMATCH), LEAST.reversal)
             # A round part stands upright, and its print may face any way.
             if (lean := max(lean, trial.lean)) < STEADY_SHARE and not is_round(known):
-                known = _steady(known, trial, lean * size)
+                known = _steady(known, trial, lean * size, max(shape, trial.shape))
         limited.append(replace(trial.learned, known=known))
     return limited
 
@@ -111,10 +113,10 @@ def _limited(trial: Trial, mismatch: float, reversal: float) -> KnownPart:
     return replace(trial.learned.known, limits=limits)
 
 
-def _steady(known: KnownPart, trial: Trial, offset_px: float) -> KnownPart:
+def _steady(known: KnownPart, trial: Trial, offset_px: float, shape: float) -> KnownPart:
     """It lies flat, so it is held to its place and to its shape."""
     assert known.limits
-    shape = round(max(LEAST.shape, STEADY_MARGIN * trial.shape), 3)
+    shape = round(max(LEAST.shape, STEADY_MARGIN * shape), 3)
     turn_deg = max(ROTATION_DEG, STEADY_MARGIN * trial.rotation_deg)
     return replace(
         known,

@@ -17,7 +17,7 @@ LEAN_COST = 0.1
 """What a part at the end of the search along one axis adds to its mismatch."""
 LEAST_SHOWN = 0.25
 """Of a body. With less, nothing says that the part is there."""
-_MOST_TURN_DEG, _PLAIN_LEVELS = 50, 25
+_PLAIN_LEVELS = 25
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 15, 1e-3)
 
 
@@ -124,7 +124,7 @@ def shape_mismatch(picture: Array, looks: Looks, middle: Array) -> float:
     return least
 
 
-def settled(picture: Array, looks: Looks, fit: Fit) -> Transform:
+def settled(picture: Array, looks: Looks, fit: Fit, most_turn_deg: float) -> Transform:
     """From the middle of the look's body, as it is turned in the fit, to the frame."""
     look, side = looks.looks[fit.look // 2], -1 if fit.look % 2 else 1
     box, cells = bounds(look.body), (np.array(look.cells.centre), np.array(fit.cells.centre))
@@ -144,4 +144,4 @@ def settled(picture: Array, looks: Looks, fit: Fit) -> Transform:
         return start
     place = translation(near.x0, near.y0) @ np.vstack([warp, (0, 0, 1)]) @ np.linalg.inv(corner)
     has_strayed = np.abs(place - start)[:2, 2].max() > 2 * CELL_PX
-    return start if has_strayed or abs(angle_of(place)) > _MOST_TURN_DEG else place
+    return start if has_strayed or abs(angle_of(place)) > most_turn_deg else place

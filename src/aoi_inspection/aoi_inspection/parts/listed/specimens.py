@@ -42,7 +42,8 @@ class Look:
     field: Array
     """Of `cells`, weighted to add up to 1 over the body."""
     weights: Array
-    gradients: dict[int, polarity.Gradients]
+    marks: polarity.Look | None
+    """Of a polarised part."""
 
 
 class Looks:
@@ -58,7 +59,7 @@ class Looks:
         self.palette = np.vstack([palette_of(np.vstack(own)), self.mask_colour])
         width, height = bounds(bodies[0]).size
         is_square = max(width / height, height / width) < _SQUARE and not is_round(known)
-        turns = ((0, 1, 2, 3) if is_square else (0, 2)) * known.part.polarised
+        turns = ((90, 180, 270) if is_square else (180,)) * known.part.polarised
         self.looks = [
             self._look(*each, turns) for each in zip(pictures, colours, bodies, strict=True)
         ]
@@ -75,8 +76,8 @@ class Looks:
         weights = weights[cells.slices] / weights.sum()
         field = field_of(colours, self.palette)[cells.slices] * weights[..., None]
         levels = cv2.cvtColor(picture[bounds(body).slices], cv2.COLOR_RGB2GRAY)
-        gradients = polarity.looks_both_ways(picture, body, turns)
-        return Look(levels, body, cells, field, weights, gradients)
+        marks = polarity.Look(picture, body, turns) if turns else None
+        return Look(levels, body, cells, field, weights, marks)
 
 
 looks_of = PerPart(Looks)
