@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from aoi_core.errors import BadInput, NotInspectable, NotReady
 from aoi_core.geometry import Box, apply
-from aoi_core.images import read_image
+from aoi_core.images import read_image, write_image
 from aoi_inference import backbone
 from aoi_inspection.board.marks import locate_board
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.options import Listener
+from aoi_inspection.teaching.gathering import Unmatched, gather
+from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_inspection.teaching.teach import teach
 from aoi_recipe.appearance.neighbours import nearest
 from aoi_recipe.store import load_recipe, save_recipe
@@ -51,6 +52,8 @@ def test_objects_that_never_match_in_detail_are_judged_by_appearance(data, tmp_p
     good = [folder / f"normal-{number}.jpg" for number in range(1, 11)]
     recipe = load_recipe(save_recipe(teach(good, listener=Listener(said.append)), tmp_path))
     assert recipe.is_loose and any("any two pictures match" in line for line in said)
+    assert len(recipe.proof.held_out) == 10
+    assert np.mean([planted.evidence >= 1 for planted in recipe.proof.planted]) > 0.9
     inspector = PictureInspector(recipe, model)
     whole, broken = (read_image(folder / name) for name in ("normal-22.jpg", "anomaly-1.jpg"))
     assert [inspector.inspect("b", image).verdict for image in (whole, broken)] == ["pass", "fail"]
@@ -60,6 +63,22 @@ def test_objects_that_never_match_in_detail_are_judged_by_appearance(data, tmp_p
         inspector.inspect("b", np.full_like(whole, (90, 80, 70)))
     with pytest.raises(BadInput, match="does not show the taught board"):
         teach(good[::4])
+
+
+def test_toys_whose_limbs_bend_are_loose_objects(data):
+    paths = [data / "aws_objects/aliens/normal" / f"{number}.png" for number in range(1, 50, 10)]
+    with pytest.raises(Unmatched), gather(paths, TeachOptions(), Listener()):
+        pass
+
+
+def test_two_kinds_of_object_teach_no_loose_recipe(data, tmp_path):
+    folder = data / "aws_objects" / "cookies" / "training-images"
+    paths = [folder / f"normal-{number}.jpg" for number in range(1, 21, 4)]
+    write_image(
+        blue := tmp_path / "blue.png", read_image(folder / "normal-22.jpg")[..., ::-1].copy()
+    )
+    with pytest.raises(BadInput, match=r"blue\.png: it has another colour"):
+        teach([*paths, blue])
 
 
 def test_other_weights_and_an_unreachable_hub_are_named(tmp_path, monkeypatch):

@@ -167,6 +167,10 @@ class _Study:
         """Above every good board, unless a tenth of the probes would then escape."""
         peaks = self._ratios().max(axis=(1, 2))
         threshold = limit_from(peaks, over_typical=1.15, over_worst=1.06)
+        # A few specimens that are nearly odd must not blunt the recipe for all.
+        threshold = min(
+            threshold, max(ODD_MARGIN * np.median(peaks), 1.02 * np.quantile(peaks, 0.8))
+        )
         probes = [
             (distances / self._usual(without=n))[box.slices].max()
             for n, distances, boxes in self._probes

@@ -7,6 +7,7 @@ from aoi_core.geometry import Array, Box, Transform, apply
 from aoi_core.images import shrunk
 
 _GRAB_CUT_PX = 240
+_FOREGROUND = cv2.GC_FGD, cv2.GC_PR_FGD
 
 
 def depth_of(mask: Array) -> Array:
@@ -112,7 +113,7 @@ def grab_cut(picture: Array, sure: Array, possible: Array) -> Array:
     models = np.zeros((1, 65)), np.zeros((1, 65))
     cv2.grabCut(small, labels, (0, 0, 0, 0), *models, 3, cv2.GC_INIT_WITH_MASK)
     found = sure.copy()
-    found[at.slices] |= cv2.resize((labels & 1).astype(np.float32), at.size) > 0.5
+    found[at.slices] |= cv2.resize(np.isin(labels, _FOREGROUND).astype("f4"), at.size) > 0.5
     return touching(found, sure)
 
 

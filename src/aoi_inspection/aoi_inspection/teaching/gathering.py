@@ -16,6 +16,7 @@ from aoi_core.geometry import Array, Box, Transform, apply
 from aoi_core.images import is_grey, read_image, shrunk, without_colour
 from aoi_core.threads import in_threads
 from aoi_inspection.board.framing import without_margins
+from aoi_inspection.board.kinds import is_figure
 from aoi_inspection.board.labels import label_mask
 from aoi_inspection.board.marks import locate_board
 from aoi_inspection.board.outline import find_outline
@@ -31,6 +32,9 @@ from aoi_stitching.anchors import choose_anchors
 from aoi_stitching.registration import Registrar, SecondBoard, is_blank
 
 MIN_BLUR_LIMIT_PX, MAX_BLUR_LIMIT_PX = 1.7, 7.5
+MIN_SPECIMENS = 5
+"""Of a loose recipe."""
+_RIGID_LIKENESS = 0.9
 _MOST_REFUSED = 6
 """Fifty failures take long, and a few tell as much."""
 
@@ -76,6 +80,8 @@ def gather(
             advance()
         _check_refused(refused, paths, recipe, listener, len(refused) + len(poses.keys() - refused))
         stack = boards[: len(kept)]
+        if _bends(recipe, stack):
+            raise Unmatched(f"{paths[0]}: the specimens differ in shape", recipe, kept)
         serials = find_serial_places(stack) if options.serials else ()
         for board in stack[1:]:
             _with_first_labels(board, recipe.golden, serials)
@@ -236,6 +242,17 @@ def _check_alike_within(aligned: Array, first: Recipe) -> None:
         and likeness(seen[inside], wanted[inside]) < 0.3
     ):
         raise NotInspectable("the picture does not show the taught board, though it has its shape")
+
+
+def _bends(first: Recipe, specimens: Array) -> bool:
+    """Whether it is a figure that can be registered, but whose limbs are never quite alike."""
+    if len(specimens) < MIN_SPECIMENS or first.parts or first.marks or first.sub_boards:
+        return False
+    if not is_figure(first.golden, first.outline):
+        return False
+    extent = Box.around(first.outline).intersection(first.board)
+    wanted, *others = (detail(shrunk(each[extent.slices], 200)[0]) for each in specimens)
+    return bool(np.median([likeness(wanted, other) for other in others]) < _RIGID_LIKENESS)
 
 
 def _with_first_labels(board: Array, first: Array, labels: Sequence[Box]) -> None:

@@ -9,22 +9,20 @@ import numpy as np
 
 from aoi_core.errors import BadInput, NotInspectable
 from aoi_core.geometry import Array, Box, apply
-from aoi_core.images import blurred, grey, levels_of, read_image, shrunk
+from aoi_core.images import read_image
 from aoi_inspection.appearance.centring import centred
 from aoi_inspection.appearance.learning import Trial, learn_appearance, working_frame
-from aoi_inspection.board.framing import is_one_part
+from aoi_inspection.board.kinds import is_circuit_board
 from aoi_inspection.board.outline import find_outline
-from aoi_inspection.board.silhouette import depth_of, mask_of
 from aoi_inspection.teaching.duplicates import original_of, said_of_copy
-from aoi_inspection.teaching.gathering import Unmatched
+from aoi_inspection.teaching.gathering import MIN_SPECIMENS, Unmatched
 from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.proof import HeldOutBoard, PlantedDefect, Proof
 from aoi_recipe.recipe import Recipe
 
-MIN_SPECIMENS = 5
 MIN_CAUGHT_SHARE = 0.75
-_MAX_HUE_STEP, _MAX_AREA_RATIO, _MIN_SQUARENESS = 25, 2, 0.2
+_MAX_HUE_STEP, _MAX_AREA_RATIO = 25, 2
 
 
 def teach_loose(why: Unmatched, options: TeachOptions, listener: Listener) -> Recipe:
@@ -43,7 +41,7 @@ def teach_loose(why: Unmatched, options: TeachOptions, listener: Listener) -> Re
         except NotInspectable:
             raise why from None
         # Appearance sees no single part, so a circuit board must match in detail.
-        if _is_circuit_board(image, mask_of(find_outline(image), image)):
+        if is_circuit_board(image, find_outline(image)):
             raise why
         if (index := original_of(picture, pictures, InspectionMask(frame.corners))) is None:
             paths, pictures, masks = [*paths, path], [*pictures, picture], [*masks, mask]
@@ -75,20 +73,6 @@ def teach_loose(why: Unmatched, options: TeachOptions, listener: Listener) -> Re
     names = tuple(path.name for path in paths)
     first = replace(first, taught_from=names, pictures=tuple(paths))
     return replace(first, appearance=appearance, is_loose=True, proof=proof)
-
-
-def _is_circuit_board(picture: Array, mask: Array) -> bool:
-    """It has many corners, and edges at right angles and at 45°."""
-    x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
-    at = np.s_[y : y + height, x : x + width]
-    crop, inside = shrunk(picture[at], 256)[0], shrunk(levels_of(mask[at]), 256)[0] > 127
-    if is_one_part(crop):
-        return False
-    down, across = np.gradient(blurred(grey(crop).astype("f4"), 1))
-    slopes = (across + 1j * down)[depth_of(np.pad(inside, 1))[1:-1, 1:-1] > max(crop.shape) / 20]
-    weights = np.abs(slopes) ** 2
-    along = sum(abs((weights * np.exp(1j * n * np.angle(slopes))).sum()) for n in (4, 8))
-    return bool(along > _MIN_SQUARENESS * weights.sum())
 
 
 def _check_one_kind(
