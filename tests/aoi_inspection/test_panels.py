@@ -9,7 +9,8 @@ from aoi_core.geometry import Box, rotation
 from aoi_core.images import write_image
 from aoi_inspection.editing import with_ignored, with_place_accepted
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.teaching.options import TeachOptions
+from aoi_inspection.teaching.gathering import gather
+from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_inspection.teaching.teach import teach
 from aoi_recipe.store import load_recipe, save_recipe
 from tests.support.bench import moved
@@ -87,7 +88,11 @@ def test_a_barcode_is_read_as_the_serial_and_not_compared(tmp_path, model, kind,
 
 def test_a_barcode_that_never_changes_is_compared_like_the_rest(tmp_path):
     image = with_code("PART-7", zxingcpp.BarcodeFormat.QRCode)
-    assert taught(tmp_path, [image, image]).serials == ()
+    paths = [tmp_path / "one.png", tmp_path / "other.png"]
+    write_image(paths[0], image)
+    write_image(paths[1], painted(image, Box(100, 100, 110, 110)))
+    with gather(paths, TeachOptions(), Listener()) as (recipe, *_):
+        assert recipe.serials == ()
 
 
 def test_an_ignored_region_hides_only_itself(tmp_path, model):
