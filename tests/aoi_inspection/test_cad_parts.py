@@ -3,12 +3,13 @@
 import json
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
 from aoi_core.geometry import Box
-from aoi_core.images import decode_image, read_image
+from aoi_core.images import blurred, decode_image, read_image
 from aoi_core.results import Reason
 from aoi_inspection.defects import Spot
 from aoi_inspection.parts.populating import with_cad
@@ -71,6 +72,17 @@ def test_faults_of_the_body_are_found_and_say_why(taught, faults, faulty):
         worst = max(reason.value / reason.limit for reason in defect.why)
         assert defect.score == pytest.approx(worst / (1 + worst), abs=0.002) and worst >= 1
         assert decode_image(defect.heat_map.png).max() >= 128
+
+
+def test_another_print_is_called_and_lint_or_blur_is_not(taught, named, fine_renderer):
+    part = named("QFN-32")
+    other = fine_renderer.assembled(11, at={part.name: "wrong_part"}).image
+    assert examined(taught.recipe, other).calls == [(part.name, "marking")]
+    soiled = blurred(fine_renderer.assembled(11).image, 1.5)
+    cv2.polylines(
+        soiled, [np.int32(np.add(part.centre, [(-50, -30), (0, 9), (55, 0)]))], 0, (200,) * 3, 2
+    )
+    assert examined(taught.recipe, soiled).calls == []
 
 
 def test_the_proof_catches_every_missing_and_reversed_part(taught, parts):

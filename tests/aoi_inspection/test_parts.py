@@ -94,12 +94,14 @@ def test_a_legend_printed_4_px_off_is_no_defect_and_hides_none(
 ):
     shifted = substrate._shifted
     monkeypatch.setattr(substrate, "_shifted", lambda layer, _: shifted(layer, (4, -3)))
-    assert inspector.inspect("b", image := board(10).image).defects == ()
+    assert inspector.inspect("b", board(10).image).defects == ()
     bridged = names["QFN-16"][0]
     [defect] = inspector.inspect("b", board(11, **{bridged: "bridge"}).image).defects
     assert (defect.part, defect.kind) == (bridged, "bridge")
+    monkeypatch.setattr(substrate, "_shifted", lambda layer, _: shifted(layer, (-6, 6)))
+    followed = inspector.inspect("b", image := board(10).image)
     monkeypatch.setattr(detector, "lay_legend", lambda *_: None)
-    assert inspector.inspect("b", image).defects
+    assert followed.defects == () and inspector.inspect("b", image).score > followed.score
 
 
 def test_a_shifted_legend_hides_no_bridge_under_white_light(fine_renderer, tmp_path, monkeypatch):

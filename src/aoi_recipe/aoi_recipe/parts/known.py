@@ -22,6 +22,8 @@ class Limits(Schema):
     reversal: float
     shape: float = 0
     """0 for a part that may lean, which has no such test."""
+    printing: float = 0
+    """Only a CAD part has this test."""
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,13 @@ from aoi_inspection.parts.cad.body import (
     unlikeness,
 )
 from aoi_inspection.parts.cad.pose import Bodies, Pose, best_turn, cut, find_pose, middle
+from aoi_inspection.parts.cad.printing import lost_print, print_of
 from aoi_inspection.parts.finding import Finding, PerPart, Scene
 from aoi_inspection.parts.solder_mask import bare_share
 from aoi_recipe.parts.known import KnownPart, Limits
 
 CLEARLY_BETTER = 0.75
-UNTRIED = Limits(difference=36, shape=0.6, reversal=0.3)
+UNTRIED = Limits(difference=36, shape=0.6, reversal=0.3, printing=0.6)
 """For a part that no held-out board has shown."""
 _SAME_SHAPE, _SAME_PART = 0.72, 0.8
 _BARE_SHARE = 0.15
@@ -41,6 +42,7 @@ class Templates:
         self.marks = [
             marks.both_ways(body) for body in self.bodies.looks[::2] if known.part.polarised
         ]
+        self.prints = [print_of(body) for body in self.bodies.looks]
         self.limits = known.limits or _limits_by_spread(known)
 
 
@@ -77,7 +79,7 @@ def examine(known: KnownPart, scene: Scene, sensitivity: float, mm_per_px: float
     astray = ("rotated",) * ("rotation" in failed) + ("shifted",) * ("offset" in failed)
     # Off its place, a part's edges lie on other things, and only its colours can tell.
     is_gone = colours < _SAME_PART if astray else edges < _SAME_SHAPE and colours < 0.9
-    is_unlike = is_gone and misfit > _ONLY_ITS_PRINT
+    is_unlike = is_gone and misfit > _ONLY_ITS_PRINT and failed != {"print"}
     if is_unlike and (not known.mask_colour or bare_share(known, scene) > _BARE_SHARE):
         faults: tuple[str, ...] = ("missing",)
     elif failed & {"reversal", "turned_fit"} and not (is_unlike and "body_difference" in failed):
@@ -118,11 +120,11 @@ def _checked(
     known: KnownPart, scene: Scene, pose: Pose, sensitivity: float, mm_per_px: float
 ) -> Finding:
     templates, place = templates_of(known), _place(known, scene) @ pose.part_from_body
-    seen, judged = simplified(cut(scene.picture, place, templates.half)), None
+    body, judged = cut(scene.picture, place, templates.half), None
     if scene.judged is not None:
         judged = simplified(levels_of(cut(scene.judged.view(np.uint8), place, templates.half) > 0))
         judged = judged > 200
-    difference, shape = unlikeness(seen, templates.simple[pose.look], judged)
+    difference, shape = unlikeness(simplified(body), templates.simple[pose.look], judged)
     limits, offset_px = templates.limits, float(np.abs(pose.offset_px).max())
     checks = [
         Reason("body_difference", difference, limits.difference / sensitivity, "levels"),
@@ -130,12 +132,16 @@ def _checked(
         Reason("offset", offset_px * mm_per_px, known.max_offset_px * mm_per_px, "mm"),
         Reason("rotation", abs(pose.rotation_deg), known.max_rotation_deg, "degrees"),
     ]
+    if limits.printing and templates.prints[0] is not None:
+        # The outline may fit best with a look that has another print, or the other way round.
+        lost = min(lost_print(body, each) for each in templates.prints)
+        checks.append(Reason("print", lost, limits.printing / sensitivity, "share"))
     if known.part.polarised and pose.look % 2:
         checks.append(
             Reason("turned_fit", _turned_fit(pose), _clearly_turned(sensitivity), "ratio")
         )
     elif known.part.polarised:
-        lead = marks.reversal(cut(scene.picture, place, templates.half), templates.marks)
+        lead = marks.reversal(body, templates.marks)
         checks.append(Reason("reversal", lead, limits.reversal / sensitivity, "log ratio"))
     return Finding(known, pose.part_from_body, pose.look, tuple(checks))
 

@@ -11,15 +11,16 @@ from aoi_inspection.parts.cad import marks
 from aoi_inspection.parts.cad.body import body_half, simplified, unlikeness
 from aoi_inspection.parts.cad.checks import UNTRIED, measure
 from aoi_inspection.parts.cad.learning import LearnedParts, footprint, grouped, look_without
-from aoi_inspection.parts.cad.pose import cut, middle
+from aoi_inspection.parts.cad.pose import cut, middle, turned_round
+from aoi_inspection.parts.cad.printing import lost_print, print_of
 from aoi_inspection.parts.finding import scene_of
 from aoi_recipe.parts.known import KnownPart, Limits
 from aoi_recipe.proof import PlantedDefect
 
 MARGIN = 1.6
 """A limit is this many times the worst that a good, held-out board has shown."""
-LEAST = 20, 0.5
-"""Of the difference and the shape. A few boards do not show all that a process does."""
+LEAST, LEAST_PRINT = (20, 0.5), 0.35
+"""Of the difference, the shape and the print. A few boards do not show all that a process does."""
 EMPTY_SHARES, NOISE_LEVELS = (0.4, 0.7), 12
 """The limit of the difference lies between these shares of an empty site's, if it can."""
 
@@ -46,10 +47,12 @@ def with_limits(
             if known.looks and not known.seems_absent:
                 low, high = np.multiply(EMPTY_SHARES, _from_empty(known, learned, boards[0]))
                 difference = max(min(difference, high), low, MARGIN * worst[0], NOISE_LEVELS)
+            reversal, printing = _limits_of_its_top(known, learned, boards)
             limits = Limits(
                 difference=round(difference, 1),
                 shape=round(shape, 3),
-                reversal=round(_reversal_limit(known, learned, boards), 3),
+                reversal=reversal,
+                printing=printing,
             )
             by_name[known.part.name] = replace(known, limits=limits)
     return tuple(by_name.values()), odd
@@ -83,18 +86,22 @@ def _held_out(known: KnownPart, learned: LearnedParts, boards: Array) -> list[tu
     ]
 
 
-def _reversal_limit(known: KnownPart, learned: LearnedParts, boards: Array) -> float:
-    if not (known.looks and known.part.polarised) or len(boards) < 2:
-        return UNTRIED.reversal
-    half, poses = body_half(known.part), learned.poses[known.part.name]
-    mean = middle(known.looks[0], half)
-    crops = (cut(board, pose, half) for board, pose in zip(boards, poses, strict=True))
-    leads = [
-        marks.reversal(crop, [marks.both_ways(look_without(mean, crop, len(boards)))])
-        for crop in crops
-    ]
-    # One board on which it is reversed must not raise the limit.
-    return max(UNTRIED.reversal, MARGIN * sorted(leads)[-2])
+def _limits_of_its_top(
+    known: KnownPart, learned: LearnedParts, boards: Array
+) -> tuple[float, float]:
+    """Of its reversal and of its print."""
+    half = body_half(known.part)
+    mean = middle(known.looks[0], half) if known.looks else None
+    if mean is None or len(boards) < 2 or not (known.part.polarised or print_of(mean) is not None):
+        return UNTRIED.reversal, UNTRIED.printing
+    leads, losses = [], []
+    for board, pose in zip(boards, learned.poses[known.part.name], strict=True):
+        look = look_without(mean, crop := cut(board, pose, half), len(boards))
+        leads.append(marks.reversal(crop, [marks.both_ways(look)]) if known.part.polarised else 0)
+        losses.append(min(lost_print(crop, print_of(each)) for each in (look, turned_round(look))))
+    # One board on which it is reversed must not raise the limit, but another date code must.
+    reversal = max(UNTRIED.reversal, MARGIN * sorted(leads)[-2])
+    return round(reversal, 3), round(max(LEAST_PRINT, MARGIN * max(losses)), 3)
 
 
 def _odd_ones(values: Array, limits: Array) -> Array:
