@@ -16,7 +16,8 @@ from aoi_inference.siamese.asking import compare_where
 from aoi_inference.siamese.model import SHIPPED, SiameseModel, blank_answer
 from aoi_inference.siamese.network import Exported
 from aoi_inference.siamese.pairs import PairFolder
-from aoi_sim.render.pairs import write_pairs
+from aoi_inspection.surface.pretraining import write_pairs
+from aoi_sim.render.scenes import training_scene
 from tests.support.scenes import speckle
 
 STEPS = 4
@@ -25,7 +26,8 @@ STEPS = 4
 @pytest.fixture(scope="module")
 def pairs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pairs")
-    list(write_pairs(folder, designs=2))
+    for number, scene in enumerate(map(training_scene, range(2))):
+        write_pairs(folder, number, scene.good, scene.tested)
     return list(PairFolder(folder))
 
 
@@ -89,10 +91,12 @@ def test_telemetry_is_off(model):
 @pytest.mark.parametrize("side", [64, 96])
 def test_the_exported_network_agrees_with_torch(trained, side):
     folder, network = trained
-    golden, found = (np.stack([speckle(side, side, n + k) for k in range(5)]) for n in (0, 9))
+    crops = [np.stack([speckle(side, side, n + k) for k in range(5)]) for n in (0, 9, 18)]
     with torch.no_grad():
-        wanted = Exported(network).eval()(*map(torch.from_numpy, (golden, found)))
-    for got, expected in zip(SiameseModel(folder).compare(golden, found), wanted, strict=True):
+        wanted = Exported(network).eval()(*map(torch.from_numpy, crops))
+    for got, expected in zip(
+        SiameseModel(folder).compare(*crops[:2], 0, crops[2]), wanted, strict=True
+    ):
         np.testing.assert_allclose(got, expected, atol=1e-4)
 
 

@@ -35,12 +35,12 @@ HARMLESS = {
     "unevenly lit": lambda image: (image * np.linspace(0.7, 1, 1280)[:, None]).astype(np.uint8),
     "softer": lambda image: blurred(image, 1.0),
     "larger": lambda image: cv2.resize(image, None, fx=1.3, fy=1.3, interpolation=cv2.INTER_CUBIC),
-    "grey": without_colour,
     "warped": warped,
     "compressed": as_jpeg,
 }
 UNINSPECTABLE = {
     "blank": (lambda image: np.full_like(image, 60), "blank"),
+    "grey": (without_colour, "grey"),
     "half": (lambda image: image[:, :640], "only part"),
     "a strip short": (lambda image: image[:-30], "only part"),
     "mirrored": (lambda image: np.ascontiguousarray(image[:, ::-1]), "does not show"),
@@ -63,7 +63,7 @@ def test_a_good_board_passes_and_defects_keep_their_places(
 ):
     good, bad = (inspector.inspect("b", HARMLESS[change](b.image)) for b in (good_board, bad_board))
     assert (good.verdict, bad.verdict) == ("pass", "fail")
-    assert bool(good.notes) == (change in ("grey", "upside down"))
+    assert bool(good.notes) == (change == "upside down")
     assert 0 < good.score < 0.5 <= bad.score
     truth, calls = [d.box for d in bad_board.defects], [d.box for d in bad.defects]
     assert (missed(truth, calls), stray(truth, calls)) == ([], [])

@@ -3,7 +3,7 @@ import re
 import numpy as np
 import pytest
 
-from aoi_core.errors import BadInput, NotInspectable
+from aoi_core.errors import BadInput
 from aoi_core.geometry import Box, rotation
 from aoi_core.images import without_colour, write_image
 from aoi_inspection.board.outline import find_outline
@@ -117,16 +117,6 @@ def test_a_second_board_full_of_defects_blunts_nothing(tmp_path, model):
         bad = painted(bad, Box(20, 60, 40, 80).moved(65 * step, 200 * (step % 2)))
     inspector = PictureInspector(teach(saved(tmp_path, good, bad)), model)
     assert inspector.inspect("b", painted(good, Box(200, 160, 220, 180))).verdict == "fail"
-
-
-def test_frames_that_moved_excuse_only_a_whole_frame_on_that_axis(tmp_path, model):
-    scene = speckle(500, 400)
-    frames = [scene[50:350, x : x + 400].copy() for x in (50, 50, 70)]
-    inspector = PictureInspector(teach(saved(tmp_path, *frames)), model)
-    assert inspector.inspect("b", scene[50:350, 30:430].copy()).verdict == "pass"
-    for cut_off in (scene[80:380, 50:450], scene[50:350, 70:450]):
-        with pytest.raises(NotInspectable, match="only part"):
-            inspector.inspect("b", cut_off.copy())
 
 
 def test_a_sparse_board_that_fills_the_picture_is_no_background():

@@ -30,7 +30,7 @@ def test_an_edited_golden_image_is_refused(recipe_folder, tmp_path):
 
 def test_a_later_format_asks_for_an_upgrade(recipe_folder, tmp_path):
     manifest = shutil.copytree(recipe_folder / "0001", tmp_path / "0001") / "recipe.yaml"
-    manifest.write_text(manifest.read_text().replace("format: 1", "format: 99"))
+    manifest.write_text(manifest.read_text().replace("format: 2", "format: 99"))
     with pytest.raises(BadInput, match=r"format 99.*upgrade"):
         load_recipe(tmp_path)
 
@@ -49,4 +49,4 @@ def test_a_recipe_with_only_its_mean_and_spread_opens(recipe_folder, tmp_path):
         "outline: [[0, 0], [99, 0], [0, 99]]\nanchors: []\nmarks: []\nsure_deviation: 9.5\n"
     )
     recipe = load_recipe(tmp_path)
-    assert (recipe.sure_deviation, recipe.limits, recipe.parts) == (9.5, None, ())
+    assert (recipe.boards, recipe.limits, recipe.parts) == ([], None, ())

@@ -9,7 +9,10 @@ class Constant:
     def __init__(self, log_odds):
         self.log_odds = log_odds
 
-    def compare(self, golden, found, rim_px=0):
+    def tuned(self, network):
+        return self
+
+    def compare(self, golden, found, rim_px=0, variation=None):
         answer = blank_answer(golden, 1)
         answer.log_odds[:], answer.shares[:] = self.log_odds, 1
         return answer.without_rim(rim_px)

@@ -1,6 +1,7 @@
 """Typed settings and documents, with errors that name the key at fault."""
 
 import difflib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -92,9 +93,15 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return values
 
 
-def read_versioned(schema: type[S], path: Path, *, format_version: int) -> S:
+def read_versioned(
+    schema: type[S],
+    path: Path,
+    *,
+    format_version: int,
+    upgrade: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+) -> S:
     """Read a document that we wrote, refusing a format that this release does not know."""
-    values = read_yaml(path)
+    values = upgrade(read_yaml(path))
     if values.get("format") != str(format_version):
         raise BadInput(
             f"{path}: format {values.get('format')}, but this release reads format "

@@ -1,6 +1,7 @@
 """What training any of the networks takes: a resumable loop, and writing the model's folder."""
 
 import hashlib
+import io
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -16,12 +17,11 @@ from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
 from aoi_core.revisions import digest, new_folder, newest_revision, next_revision
 from aoi_core.schema import read_yaml, write_yaml
-from aoi_inference.runtime import MANIFEST, NETWORK, SPECTRA, Manifest
+from aoi_inference.runtime import MANIFEST, NETWORK, SPECTRA, WEIGHTS, Manifest
 from aoi_inference.torch_layers import best_device
 
 PEAK_LEARNING_RATE = 3e-3
 CHECKPOINT_EVERY = 250
-WEIGHTS = "weights.safetensors"
 OnStep = Callable[[int, float], object]
 
 
@@ -89,6 +89,27 @@ def fit(
     network.cpu().eval()
 
 
+def as_onnx(
+    network: nn.Module,
+    inputs: Mapping[str, Tensor],
+    outputs: Sequence[str],
+    free_axes: Sequence[int],
+) -> bytes:
+    with io.BytesIO() as file, warnings.catch_warnings(action="ignore"):
+        # The tracing exporter leaves no source paths in the file, and needs no more packages.
+        torch.onnx.export(
+            network,
+            tuple(inputs.values()),
+            file,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=outputs,
+            dynamic_axes={name: list(free_axes) for name in (*inputs, *outputs)},
+            opset_version=17,
+            dynamo=False,
+        )
+        return file.getvalue()
+
+
 def write_model(
     folder: Path,
     network: nn.Module,
@@ -101,18 +122,8 @@ def write_model(
     **about: Any,
 ) -> None:
     """`about` fills the manifest. `weights` let further training begin from this model."""
-    with new_folder(folder) as draft, warnings.catch_warnings(action="ignore"):
-        # The tracing exporter leaves no source paths in the file, and needs no more packages.
-        torch.onnx.export(
-            network,
-            tuple(inputs.values()),
-            draft / NETWORK,
-            input_names=list(inputs),
-            output_names=outputs,
-            dynamic_axes={name: list(free_axes) for name in (*inputs, *outputs)},
-            opset_version=17,
-            dynamo=False,
-        )
+    with new_folder(folder) as draft:
+        (draft / NETWORK).write_bytes(as_onnx(network, inputs, outputs, free_axes))
         if weights:
             (draft / WEIGHTS).write_bytes(save({k: v.contiguous() for k, v in weights.items()}))
         if spectra:

@@ -16,6 +16,7 @@ from aoi_core.revisions import digest, newest_revision
 from aoi_core.schema import Schema, read_versioned
 
 MANIFEST, NETWORK, SPECTRA = "manifest.yaml", "network.onnx", "spectra.safetensors"
+WEIGHTS = "weights.safetensors"
 Model = TypeVar("Model")
 _CPU, _GPU = "CPUExecutionProvider", "CUDAExecutionProvider"
 _GPU_OPTIONS = {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"}

@@ -8,14 +8,12 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
-from aoi_core.results import Defect
+from aoi_core.results import Defect, Reason
 from aoi_inference.few_shot.taught import Finder
 from aoi_inspection.board.window import AlignedWindow
 from aoi_inspection.defects import find_spots, join_across_seams, joined, score_of, with_crops
 from aoi_recipe.recipe import Recipe
 
-SUSPICION = 0.8
-"""The screen's. What stays within the taught boards' own variation is not looked at."""
 LOG_ODDS_A_UNIT = 8
 """Of evidence."""
 BLOCK_PX, CONTEXT_PX, REACH_PX = 768, 64, 25
@@ -30,17 +28,31 @@ class ClassCalls:
         self._finder = finder or (classes.finder() if classes else None)
         self._defects = defaultdict[str, list[tuple[Box, list[Defect]]]](list)
 
-    def add(self, view: AlignedWindow, suspicion: Array) -> None:
+    def add(self, view: AlignedWindow, differing: tuple[Array, Array]) -> None:
+        """Only the rows and columns that no good board explains are looked at."""
         if not self._finder:
             return
-        suspect = (suspicion >= SUSPICION) & view.judged
+        suspect = np.zeros_like(view.judged)
+        suspect[differing] = True
         likeliest, log_odds = _segment(self._finder, view, suspect)
         for number, about in enumerate(self._about):
             spots, mask = find_spots(
                 (1 + log_odds / LOG_ODDS_A_UNIT) * (log_odds > 0) * (likeliest == number)
             )
             calls = [
-                Defect(spot.box.moved(*view.region[:2]), score_of(spot.peak), about.name)
+                Defect(
+                    spot.box.moved(*view.region[:2]),
+                    score_of(spot.peak),
+                    about.name,
+                    why=(
+                        Reason(
+                            "taught_class",
+                            round(LOG_ODDS_A_UNIT * (spot.peak - 1), 2),
+                            0,
+                            "log-odds",
+                        ),
+                    ),
+                )
                 for spot in spots
                 if about.is_enough(len(spot.points), LOG_ODDS_A_UNIT * (spot.peak - 1))
                 and suspect[spot.points[:, 1], spot.points[:, 0]].any()

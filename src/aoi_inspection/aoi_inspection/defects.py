@@ -98,7 +98,9 @@ def strongest_first(defects: Sequence[Defect]) -> list[Defect]:
 def joined(pieces: Sequence[Defect]) -> Defect:
     """It keeps the name and the crops of the first."""
     box = Box.around(np.vstack([piece.box.corners for piece in pieces]))
-    return replace(pieces[0], box=box, score=max(piece.score for piece in pieces))
+    why = {each.check: each for piece in strongest_first(pieces)[::-1] for each in piece.why}
+    score = max(piece.score for piece in pieces)
+    return replace(pieces[0], box=box, score=score, why=tuple(why.values()))
 
 
 def join_across_seams(by_core: Sequence[tuple[Box, Sequence[Defect]]]) -> list[Defect]:

@@ -3,29 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from aoi_core.errors import BadInput
-from aoi_core.geometry import Array, Box, Transform, translation
+from aoi_core.geometry import Array, Box, Transform
 from aoi_core.images import is_grey, without_colour
 from aoi_inference.foreign_matter.model import MatterFiles, MatterModel
 from aoi_inspection.board.marks import locate_board
 from aoi_inspection.board.window import AlignedWindow, align_window
-from aoi_inspection.parts.diagnosis import diagnose
-from aoi_recipe.part import Part
-from aoi_recipe.parts.known import KnownPart
-from aoi_recipe.parts.pose import cut, half_of
+from aoi_inspection.parts.editing import fitted_part, with_look_accepted
 from aoi_recipe.recipe import Recipe, Variant
 from aoi_stitching.registration import Registrar
 
-if TYPE_CHECKING:
-    from aoi_core.desk.recipes import DrawnPart
-
 MAX_VARIANT_PX = 800
-MAX_LOOKS = 8
 _CHANGED_LEVELS, _PLACES_SHOWN, _PLACED_PX = 30, 8, 8
 
 
@@ -46,40 +38,6 @@ def check_ignored(recipe: Recipe) -> None:
         raise BadInput(f"the region to ignore, {tuple(outside[0])}, is outside the golden image")
     if recipe.ignored and not recipe.scope().on_board(recipe.board.grown(-8)).any():
         raise BadInput("the regions to ignore leave nothing of the board to inspect")
-
-
-def parts_named(parts: "Sequence[Part | DrawnPart]", name: str) -> set[str]:
-    """The part of this name, or else those of this package."""
-    own = {part.name for part in parts if part.name == name}
-    return own or {part.name for part in parts if part.package.lower() == name.lower()}
-
-
-def with_tolerance(
-    recipe: Recipe, name: str, *, offset_mm: float | None, rotation_deg: float | None
-) -> Recipe:
-    """`name` is a part, or else a package."""
-    chosen = parts_named([known.part for known in recipe.parts], name)
-    if not chosen or not recipe.um_per_px:
-        packages = ", ".join(sorted({known.part.package for known in recipe.parts} - {""}))
-        hint = f"its packages are {packages}" if packages else "see `aoi teach --placement`"
-        raise BadInput(f"the recipe has no part or package '{name}'; {hint}")
-    changes = {}
-    if offset_mm is not None:
-        changes["max_offset_px"] = round(1000 * offset_mm / recipe.um_per_px, 2)
-    if rotation_deg is not None:
-        changes["max_rotation_deg"] = rotation_deg
-    if (
-        not changes
-        or not 0.3 <= changes.get("max_offset_px", 1) <= 200
-        or not 0 < changes.get("max_rotation_deg", 1) <= 45
-    ):
-        mm_per_px = recipe.um_per_px / 1000
-        raise BadInput(
-            f"give --offset-mm, from {0.3 * mm_per_px:.3g} to {200 * mm_per_px:.3g}, "
-            "or --rotation-deg, up to 45"
-        )
-    parts = tuple(replace(k, **changes) if k.part.name in chosen else k for k in recipe.parts)  # type: ignore[arg-type]
-    return replace(recipe, parts=parts, change=f"sets the tolerance of {name}")
 
 
 def with_matter(recipe: Recipe, model: Path | None) -> Recipe:
@@ -106,31 +64,8 @@ def with_part_accepted(
     recipe: Recipe, image: Array, name: str, image_from_board: Transform | None = None
 ) -> Recipe:
     """Every part of this package and value may from now on look as this one does in `image`."""
-    shown = next((k for k in recipe.parts if k.part.name == name and k.looks), None)
-    if not shown:
-        raise BadInput(f"the recipe has no fitted part '{name}'; without CAD data, use --box")
-    if len(shown.looks) >= MAX_LOOKS:
-        raise BadInput(f"{name} already has {MAX_LOOKS} looks, which is the limit")
-    view = _view_of(recipe, image, shown.extent, image_from_board)
-    region_from_board = translation(-view.region.x0, -view.region.y0)
-    pose = shown.pose_in(view.found, region_from_board)
-    if diagnose(shown, pose, view.found, region_from_board, np.array([shown.part.centre]))[0][
-        0
-    ] in ("missing", "reversed"):
-        raise BadInput(
-            f"{name} seems missing or reversed there; if that is right, accept its --box"
-        )
-    place = region_from_board @ shown.part.board_from_part @ pose.part_from_body
-
-    def accepting(known: KnownPart) -> KnownPart:
-        kinds = {(each.part.package or each.part.name, each.part.value) for each in (known, shown)}
-        if not known.looks or len(kinds) > 1:
-            return known
-        return replace(known, looks=(*known.looks, cut(view.found, place, half_of(known.looks[0]))))
-
-    return replace(
-        recipe, parts=tuple(map(accepting, recipe.parts)), change=f"accepts a variant of {name}"
-    )
+    window = _view_of(recipe, image, fitted_part(recipe, name).extent, image_from_board)
+    return with_look_accepted(recipe, name, window)
 
 
 def with_place_accepted(
@@ -164,7 +99,6 @@ def _view_of(
         recipe=recipe,
         scope=recipe.scope(),
         search_px=search_px,
-        lenient=recipe.appearance is not None,
     )
 
 
@@ -188,11 +122,12 @@ def _facts(recipe: Recipe) -> dict[str, str]:
         "marks": ", ".join(f"{m.kind} ({m.centre[0]:.0f}, {m.centre[1]:.0f})" for m in recipe.marks)
         or "none",
         "mean spread": f"{recipe.spread[::7, ::7].mean():.2f}",
-        "mean limit": "1.00" if recipe.limits is None else f"{recipe.limits.mean(dtype=float):.2f}",
+        "surface limit": "the model's"
+        if recipe.limits is None
+        else f"{recipe.limits[0].min():.2f}",
         "model": recipe.model_revision or "any",
-        "judged by": "appearance"
-        if recipe.is_loose
-        else "pixels" + " and appearance" * bool(recipe.appearance),
+        "judged by": "appearance" if recipe.is_loose else "surface and parts",
+        **recipe.sensitivity.facts(),
         "ignored": _boxes(recipe.ignored),
         "variants": _boxes([variant.box for variant in recipe.variants]),
         "barcodes": _boxes(recipe.serials),
@@ -204,7 +139,11 @@ def _facts(recipe: Recipe) -> dict[str, str]:
     for known in recipe.parts:
         part, mm = known.part, known.max_offset_px * (recipe.um_per_px or 0) / 1000
         x, y = part.centre
-        state = f"{len(known.looks)} look(s)" if part.fitted else "not to be fitted"
+        state = (
+            f"{len(known.looks) or len(known.specimens)} look(s)"
+            if part.fitted
+            else "not to be fitted"
+        )
         facts[f"part {part.name}"] = (
             f"{part.package} {part.value} at ({x:.0f}, {y:.0f}), {part.angle_deg:.0f}°; "
             f"±{mm:.3f} mm, ±{known.max_rotation_deg:g}°; {state}"

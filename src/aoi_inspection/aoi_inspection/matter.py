@@ -1,13 +1,14 @@
 """Foreign matter as the usual defects: in a cube, and on a board whose recipe asks for it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
 from aoi_core.images import encode_image
-from aoi_core.results import Crops, Defect, Result
+from aoi_core.results import Crops, Defect, Reason, Result
 from aoi_inference.foreign_matter import picture
 from aoi_inference.foreign_matter.cubes import Cube, Reflectance
 from aoi_inference.foreign_matter.model import Findings, MatterModel
@@ -46,7 +47,10 @@ def crops_of(cube: Reflectance, found: Sequence[Matter], colours: Array) -> list
 
 def _defect(matter: Matter, model: MatterModel) -> Defect:
     beyond = (matter.probability - model.threshold) / (1 - model.threshold)
-    return Defect(matter.box, 0.5 + 0.5 * max(beyond, 0), model.classes[matter.label - 1])
+    why = Reason("foreign_matter", round(matter.probability, 4), model.threshold, "probability")
+    return Defect(
+        matter.box, 0.5 + 0.5 * max(beyond, 0), model.classes[matter.label - 1], why=(why,)
+    )
 
 
 class MatterCalls:
@@ -63,7 +67,7 @@ class MatterCalls:
             if (matter.mask & view.judged[matter.box.slices]).any():
                 mask[matter.box.slices] |= matter.mask
                 call = _defect(matter, self._model)
-                calls.append(Defect(call.box.moved(*view.region[:2]), call.score, call.kind))
+                calls.append(replace(call, box=call.box.moved(*view.region[:2])))
         self._by_core.append(
             (view.core, with_crops(calls, view.region, view.golden, view.seen, mask))
         )

@@ -1,56 +1,38 @@
 """What can be said only once every view of a board is in."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import cv2
 import numpy as np
 
-from aoi_core.geometry import Array, Box, apply
-from aoi_core.results import Defect, SubBoardState
+from aoi_core.geometry import Box
+from aoi_core.results import Defect, Exclusion, Reason, SubBoardState
 from aoi_inspection.collage import Collage
-from aoi_inspection.defects import find_spots, joined, score_of, with_crops
-from aoi_recipe.appearance.model import Appearance
 from aoi_recipe.barcodes import read_serial
-from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.recipe import Recipe
 from aoi_recipe.regions import Region
 
 UNREAD_SCORE = 0.9
-HALO_PX = 49
 
 
-def judged_when_small(scope: InspectionMask, recipe: Recipe) -> Array:
-    assert recipe.appearance
-    return scope.moved(recipe.appearance.small_from_board).on_board(
-        Box.of(recipe.appearance.golden)
-    )
-
-
-def by_appearance(
-    appearance: Appearance, small: Array, judged: Array
-) -> tuple[list[Defect], float]:
-    """The defects, in golden pixels, and the peak of the evidence."""
-    evidence = appearance.evidence(small) * judged
-    # Features reach far, so a strong defect would swallow its neighbours in a halo.
-    crest = cv2.dilate(evidence, np.ones((HALO_PX, HALO_PX), np.uint8))
-    spots, mask = find_spots(evidence * (evidence >= 0.55 * crest))
-    defects = [Defect(spot.box, score_of(spot.peak)) for spot in spots]
-    board_from_small = np.linalg.inv(appearance.small_from_board)
-    return [
-        replace(defect, box=Box.around(np.maximum(apply(board_from_small, defect.box.corners), 0)))
-        for defect in with_crops(defects, Box.of(small), appearance.golden, small, mask)
-    ], float(evidence.max())
-
-
-def merged(fine: Sequence[Defect], coarse: Sequence[Defect]) -> list[Defect]:
-    """A coarse defect takes in the fine ones that it overlaps, unless a part accounts for it."""
-    defects = list(fine)
-    for defect in coarse:
-        pieces = [each for each in defects if each.box.overlaps(defect.box)]
-        if not any(piece.part for piece in pieces):
-            defects = [each for each in defects if each not in pieces] + [joined([defect, *pieces])]
-    return defects
+def exclusions(recipe: Recipe, skipped: Collection[int]) -> Iterator[Exclusion]:
+    """What the recipe or the order leaves out. Parts that went unexamined are named besides."""
+    for box in recipe.ignored:
+        yield Exclusion("region", "", box, "the recipe ignores it")
+    for box in recipe.serials:
+        yield Exclusion("barcode", "", box, "it is read, and not compared")
+    for number in sorted(skipped):
+        yield Exclusion(
+            "sub_board", str(number), recipe.sub_boards[number - 1].box, "it is skipped"
+        )
+    if not recipe.proof:
+        return
+    for edges in recipe.proof.uncovered:
+        yield Exclusion("region", "", Box(*edges), "a part that was planted missing here passed")
+    for known in (k for k in recipe.parts if k.part.name in recipe.proof.excluded):
+        if not known.seems_absent:
+            yield Exclusion("part", known.part.name, known.box, "it could be missing and pass")
 
 
 def located(defect: Defect, recipe: Recipe) -> Defect:
@@ -81,7 +63,12 @@ def read_serials(
     serials = tuple(read_serial(each.picture) or "" for each in pictures)
     gone = [recipe.sub_boards[number - 1].box for number in skipped]
     return serials, [
-        Defect(place, UNREAD_SCORE, "unreadable_barcode")
+        Defect(
+            place,
+            UNREAD_SCORE,
+            "unreadable_barcode",
+            why=(Reason("unread_barcodes", 1, 0, "codes"),),
+        )
         for place, serial in zip(recipe.serials, serials, strict=True)
         if not serial and not any(Box.around([place.centre]).overlaps(box) for box in gone)
     ]

@@ -29,5 +29,7 @@ class Proof(Schema):
     """Empty for a recipe of one picture."""
     uncovered: tuple[Edges, ...] = ()
     """Regions in which a missing part could pass."""
+    excluded: tuple[str, ...] = ()
+    """The parts that a person let off being covered."""
     doubts: tuple[str, ...] = ()
     """What was odd about the taught boards, as sentences."""

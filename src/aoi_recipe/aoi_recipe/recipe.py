@@ -1,8 +1,9 @@
 """A recipe: what a good board looks like."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -10,7 +11,6 @@ import numpy as np
 from aoi_core.geometry import Array, Box
 from aoi_inference.few_shot.taught import TaughtClasses
 from aoi_inference.foreign_matter.model import MatterFiles
-from aoi_recipe import screen
 from aoi_recipe.appearance.model import Appearance
 from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.panel import SubBoard
@@ -40,19 +40,18 @@ class Recipe:
     spread: Array
     """Per pixel and colour, the standard deviation among them."""
     outline: Array
-    """A convex polygon round the board. All of it must be seen; what is outside is background."""
-    framed: Array | None = None
-    """See `InspectionMask.framed`."""
+    """A polygon round the board. All of it must be seen; what is outside is background."""
     anchors: tuple[Box, ...] = ()
     marks: tuple[Mark, ...] = ()
     """With these, a board is found by them and not by the anchors."""
     um_per_px: float | None = None
     regions: Array | None = None
-    sure_deviation: float = screen.SURE_DEVIATION
-    """Short of this many tolerances, no place is a defect unless the network says so."""
+    max_blur_px: float = 1.7
+    """How much softer than the golden image a picture may be."""
     limits: Array | None = None
+    """The surface detector's, by check and 16 px cell. Without them, the model's own hold."""
     model_revision: str = ""
-    """Of the network that the limits were set with."""
+    """Of the model that teaching began from."""
     appearance: Appearance | None = None
     is_loose: bool = False
     """No two specimens match in detail, so only their appearance is judged."""
@@ -66,11 +65,19 @@ class Recipe:
     serials: tuple[Box, ...] = ()
     """Where barcodes are read, and not compared."""
     sub_boards: tuple[SubBoard, ...] = ()
+    boards: Sequence[Array] = ()
+    """The taught boards, in the pixels and the light of the first."""
+    play_px: Array | None = None
+    """Per 4 px, how far things may lie from where they do on a taught board."""
+    mask_colour: Array | None = None
+    """The solder mask's hue, and its least and greatest level."""
     network: bytes = b""
     """The Siamese network as it was fine-tuned for these boards, as an ONNX file."""
     sensitivity: Sensitivity = field(default_factory=Sensitivity)
     proof: Proof | None = None
     taught_from: tuple[str, ...] = ()
+    pictures: tuple[Path, ...] = ()
+    """The taught files as they were given, so that a later detector can be taught from them."""
     change: str = "taught"
     """How this revision came about."""
     revision: str = ""
@@ -117,4 +124,4 @@ class Recipe:
     def scope(self, skipped: Collection[int] = ()) -> InspectionMask:
         """Sub-boards are numbered from 1."""
         gone = (self.sub_boards[number - 1].box for number in skipped)
-        return InspectionMask(self.outline, (*self.ignored, *self.serials, *gone), self.framed)
+        return InspectionMask(self.outline, (*self.ignored, *self.serials, *gone))

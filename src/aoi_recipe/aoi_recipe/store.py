@@ -1,11 +1,14 @@
 """A recipe's folder, which holds numbered, immutable revisions."""
 
+import shutil
+from contextlib import suppress
 from dataclasses import astuple, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tifffile
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 from safetensors.numpy import load_file, save
 
 from aoi_core.errors import BadInput
@@ -19,23 +22,27 @@ from aoi_inference.runtime import NETWORK
 from aoi_recipe.appearance.model import Appearance, Level
 from aoi_recipe.cad.overlay import draw_overlay
 from aoi_recipe.panel import SubBoard
-from aoi_recipe.part import Part, Rectangle
+from aoi_recipe.parts.files import read_parts, write_parts
 from aoi_recipe.parts.known import KnownPart
+from aoi_recipe.proof import Proof
 from aoi_recipe.recipe import MAX_UM_PER_PX, MIN_UM_PER_PX, Recipe, Variant
 from aoi_recipe.regions import draw_regions
+from aoi_recipe.sensitivity import Sensitivity
 from aoi_stitching.marks.mark import Mark, MarkKind
 
+FORMAT = 2
 MANIFEST, GOLDEN, SPREAD, REGIONS = "recipe.yaml", "golden.tif", "spread.tif", "regions.tif"
-PARTS, ARRAYS, BACKBONE = "parts.json", "learned.safetensors", "backbone.onnx"
-CLASSES, MATTER = "classes.safetensors", "matter-"
+ARRAYS, BACKBONE, PROOF = "learned.safetensors", "backbone.onnx", "proof.json"
+CLASSES, MATTER, BOARD, PICTURE = "classes.safetensors", "matter-", "board-", "taught-"
 OVERLAY, REGION_PICTURE = "overlay.jpg", "regions.jpg"
+_OF_THE_SURFACE = ("limits", "play_px", "mask_colour")
 
 Edges = tuple[int, int, int, int]
 Polygon = list[tuple[int, int]]
 
 
 class Manifest(Schema):
-    format: int = 1
+    format: int = FORMAT
     change: str = "taught"
     taught_from: list[str]
     files: list[str] = Field([GOLDEN, SPREAD])
@@ -43,10 +50,10 @@ class Manifest(Schema):
     """Of `files`."""
     um_per_px: float | None = Field(None, ge=MIN_UM_PER_PX, le=MAX_UM_PER_PX)
     outline: Polygon = Field(min_length=3)
-    framed: Polygon | None = None
     anchors: list[Edges]
     marks: list[tuple[MarkKind, tuple[float, float], float]]
-    sure_deviation: float = Field(gt=0)
+    max_blur_px: float = Field(1.7, gt=0)
+    sensitivity: Sensitivity = Field(default_factory=Sensitivity)
     model_revision: str = ""
     is_loose: bool = False
     appearance_radii: tuple[int, ...] = ()
@@ -57,14 +64,15 @@ class Manifest(Schema):
     sub_boards: tuple[tuple[Edges, Edges | None], ...] = ()
 
 
-class _StoredPart(Schema):
-    part: Part
-    max_offset_px: float
-    max_rotation_deg: float
-    hidden: Rectangle | None = None
-
-
-_PART_LIST = TypeAdapter(list[_StoredPart])
+def _upgraded(values: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 kept no boards, so its golden image and spread stand in for them."""
+    if values.get("format") != "1":
+        return values
+    gone = ("framed", "sure_deviation", "model_revision")
+    values = {key: value for key, value in values.items() if key not in gone}
+    if values.get("appearance_radii"):
+        values["max_blur_px"] = 3.4
+    return values | {"format": str(FORMAT)}
 
 
 def check_writable(folder: Path) -> None:
@@ -81,14 +89,13 @@ def save_recipe(recipe: Recipe, folder: Path) -> Path:
     with new_folder(revision) as draft:
         _write_files(recipe, draft)
         files = sorted(path.name for path in draft.iterdir())
-        plain = ("change", "taught_from", "um_per_px", "anchors", "sure_deviation")
-        plain += ("model_revision", "is_loose", "ignored", "serials")  # type: ignore[assignment]
+        plain = ["change", "taught_from", "um_per_px", "anchors", "max_blur_px", "sensitivity"]
+        plain += ["model_revision", "is_loose", "ignored", "serials"]
         manifest = Manifest(
             **{name: getattr(recipe, name) for name in plain},
             files=files,
             images_digest=digest(draft / name for name in files),
             outline=recipe.outline.tolist(),
-            framed=None if recipe.framed is None else recipe.framed.tolist(),
             marks=[astuple(mark) for mark in recipe.marks],
             appearance_radii=[v.radius for v in recipe.appearance.levels]
             if recipe.appearance
@@ -124,14 +131,15 @@ def _write_files(recipe: Recipe, folder: Path) -> None:
                 predictor=True,
             )
     arrays = {f"variant/{n}": variant.picture for n, variant in enumerate(recipe.variants)}
-    if recipe.limits is not None:
-        arrays["limits"] = recipe.limits
-    if recipe.parts:
-        stored = [_StoredPart.model_validate(known, from_attributes=True) for known in recipe.parts]
-        (folder / PARTS).write_bytes(_PART_LIST.dump_json(stored))
-    for n, known in enumerate(recipe.parts):
-        if known.spread is not None:
-            arrays[f"part/{n}"] = np.stack([known.spread, *known.looks])
+    for name in _OF_THE_SURFACE:
+        if (values := getattr(recipe, name)) is not None:
+            arrays[f"surface/{name}"] = values
+    write_parts(recipe.parts, folder)
+    _write_taught(recipe, folder)
+    if recipe.network:
+        (folder / NETWORK).write_bytes(recipe.network)
+    if recipe.proof:
+        (folder / PROOF).write_text(recipe.proof.model_dump_json(), encoding="utf-8")
     if appearance := recipe.appearance:
         (folder / BACKBONE).write_bytes(appearance.backbone_file)
         arrays["appearance/golden"] = appearance.golden
@@ -143,6 +151,25 @@ def _write_files(recipe: Recipe, folder: Path) -> None:
     if recipe.matter:
         recipe.matter.write(folder, MATTER)
     (folder / ARRAYS).write_bytes(save({k: np.ascontiguousarray(v) for k, v in arrays.items()}))
+
+
+def _write_taught(recipe: Recipe, folder: Path) -> None:
+    for number, picture in enumerate(recipe.pictures, start=1):
+        _share(picture, folder / f"{PICTURE}{number:02d}{picture.suffix.lower()}")
+    for number, board in enumerate(recipe.boards, start=1):
+        path = folder / f"{BOARD}{number:02d}.npy"
+        if stored := getattr(board, "filename", None):
+            _share(Path(stored), path)
+        else:
+            np.save(path, board)
+
+
+def _share(source: Path, path: Path) -> None:
+    """These files are large, so revisions on one disk share them. Any other file may yet change."""
+    if (source.parent / MANIFEST).is_file() and source.stat().st_dev == path.parent.stat().st_dev:
+        with suppress(OSError):
+            return path.hardlink_to(source)
+    shutil.copyfile(source, path)
 
 
 def current_revision(folder: Path) -> Path:
@@ -161,13 +188,14 @@ def revision_id(revision: Path) -> str:
 
 
 def read_manifest(revision: Path) -> Manifest:
-    return read_versioned(Manifest, revision / MANIFEST, format_version=1)
+    return read_versioned(Manifest, revision / MANIFEST, format_version=FORMAT, upgrade=_upgraded)
 
 
 def load_recipe(folder: Path) -> Recipe:
     revision = current_revision(folder)
     manifest = read_manifest(revision)
-    if digest(revision / Path(name).name for name in manifest.files) != manifest.images_digest:
+    names = [Path(name).name for name in manifest.files]
+    if digest(revision / name for name in names) != manifest.images_digest:
         raise BadInput(
             f"{revision}: its images are damaged or were edited; restore or teach it again"
         )
@@ -176,17 +204,25 @@ def load_recipe(folder: Path) -> Recipe:
         golden=tifffile.imread(revision / GOLDEN),
         spread=tifffile.imread(revision / SPREAD),
         outline=np.array(manifest.outline),
-        framed=np.array(manifest.framed) if manifest.framed else None,
         anchors=tuple(map(Box._make, manifest.anchors)),
         marks=tuple(Mark(*mark) for mark in manifest.marks),
         um_per_px=manifest.um_per_px,
         regions=tifffile.imread(revision / REGIONS) if REGIONS in manifest.files else None,
-        sure_deviation=manifest.sure_deviation,
-        limits=arrays.get("limits"),
+        max_blur_px=manifest.max_blur_px,
+        boards=[np.load(revision / name, "r") for name in names if name.startswith(BOARD)],
+        pictures=tuple(revision / name for name in names if name.startswith(PICTURE)),
+        mask_colour=arrays.get("surface/mask_colour"),
+        play_px=arrays.get("surface/play_px"),
+        limits=arrays.get("surface/limits"),
+        network=(revision / NETWORK).read_bytes() if NETWORK in names else b"",
+        sensitivity=manifest.sensitivity,
+        proof=Proof.model_validate_json((revision / PROOF).read_bytes())
+        if PROOF in names
+        else None,
         model_revision=manifest.model_revision,
         appearance=_appearance(revision, manifest, arrays) if BACKBONE in manifest.files else None,
         is_loose=manifest.is_loose,
-        parts=_parts(revision, arrays) if PARTS in manifest.files else (),
+        parts=read_parts(revision),
         classes=load_taught(revision),
         matter=MatterFiles.read(revision, MATTER)
         if f"{MATTER}{NETWORK}" in manifest.files
@@ -218,16 +254,7 @@ def load_taught(revision: Path) -> TaughtClasses | None:
 
 def load_parts(revision: Path) -> tuple[KnownPart, ...]:
     """Their places and tolerances alone, without their looks."""
-    return _parts(revision, {}) if PARTS in read_manifest(revision).files else ()
-
-
-def _parts(revision: Path, arrays: dict[str, Array]) -> tuple[KnownPart, ...]:
-    parts = []
-    for n, stored in enumerate(_PART_LIST.validate_json((revision / PARTS).read_bytes())):
-        pictures = tuple(arrays.get(f"part/{n}", ()))
-        spread = pictures[0] if pictures else None
-        parts.append(KnownPart(**dict(stored), looks=pictures[1:], spread=spread))
-    return tuple(parts)
+    return read_parts(revision, pictures=False)
 
 
 def _appearance(revision: Path, manifest: Manifest, arrays: dict[str, Array]) -> Appearance:

@@ -8,7 +8,7 @@ import typer
 
 from aoi_bringup.cli.output import JsonOption, Output
 
-PAIR_DESIGNS, CROP_DESIGNS, BASE_DESIGNS, CROSSES = 200, 90, 40, 12_000
+PAIR_DESIGNS, CROP_DESIGNS, BASE_DESIGNS, CROSSES = 150, 90, 40, 12_000
 """What the shipped models were trained on."""
 
 
@@ -18,9 +18,12 @@ def pairs(
     as_json: JsonOption = False,
 ) -> None:
     """Render pairs of good and defective boards, with masks, to train on."""
-    from aoi_sim.render.pairs import write_pairs
+    from aoi_inspection.surface.pretraining import write_pairs
+    from aoi_sim.render.scenes import training_scene
 
-    rendering(folder, write_pairs(folder, designs=designs), designs, "designs", as_json)
+    scenes = enumerate(map(training_scene, range(designs)))
+    work = (write_pairs(folder, number, scene.good, scene.tested) for number, scene in scenes)
+    rendering(folder, work, designs, "designs", as_json)
 
 
 def crosses(

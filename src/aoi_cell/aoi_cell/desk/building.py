@@ -27,6 +27,7 @@ from aoi_core.images import write_image
 from aoi_core.revisions import all_revisions
 from aoi_inference.siamese.model import SiameseModel
 from aoi_inspection import editing
+from aoi_inspection.parts.editing import with_tolerance
 from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_inspection.teaching.teach import teach, teach_finding
 from aoi_recipe.cad.files import CadFiles, read_cad
@@ -97,7 +98,7 @@ def build(config: DeskNodeConfig, draft: Draft, records: Records, progress: Prog
                 recipe = editing.with_ignored(recipe, edit.box, again=edit.again)
             case Tolerance():
                 limits = edit.model_dump(include={"offset_mm", "rotation_deg"})
-                recipe = editing.with_tolerance(recipe, edit.name, **limits)
+                recipe = with_tolerance(recipe, edit.name, **limits)
             case Accept():
                 recipe = _with_accepted(recipe, draft, records, edit.call)
     shutil.rmtree(draft.tried, ignore_errors=True)
@@ -134,7 +135,7 @@ def cleared_call(records: Records, number: int) -> Call:
 def _with_accepted(recipe: Recipe, draft: Draft, records: Records, number: int) -> Recipe:
     call = cleared_call(records, number)
     provenance = draft.held(records.provenance(call.scan_id))
-    part = next((k for k in recipe.parts if k.part.name == call.part and k.looks), None)
+    part = next((k for k in recipe.parts if k.part.name == call.part and k.is_learned), None)
     move = stored_from(recipe)(provenance)
     near = Box.around(apply(move, part.extent.corners)) if part else call.box
     near = near.grown(AROUND_PX)

@@ -13,8 +13,7 @@ from aoi_core.revisions import digest, new_folder
 from aoi_core.schema import Schema, read_versioned, write_yaml
 from aoi_inference.backbone import BACKBONES, fetch_weights, read_weights
 from aoi_inference.few_shot.segmenter import BACKBONE
-from aoi_inference.fitting import WEIGHTS
-from aoi_inference.runtime import MANIFEST
+from aoi_inference.runtime import MANIFEST, WEIGHTS
 from aoi_inference.torch_layers import as_arrays
 
 SHIPPED = Path(__file__).with_name("weights")

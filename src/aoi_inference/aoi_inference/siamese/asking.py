@@ -14,12 +14,16 @@ CONTEXT_PX, BLOCK_CONTEXT_PX = 16, 40
 _UNASKED, _BEYOND_PX = -20, BLOCK_CONTEXT_PX + PATCH_PX
 
 
-def compare_whole(model: PairModel, golden: Array, found: Array) -> Answer:
+def compare_whole(
+    model: PairModel, golden: Array, found: Array, variation: Array | None = None
+) -> Answer:
     """One pair of any size."""
-    return compare_where(model, golden, found, np.ones(golden.shape[:2], bool))
+    return compare_where(model, golden, found, np.ones(golden.shape[:2], bool), variation)
 
 
-def compare_where(model: PairModel, golden: Array, found: Array, flagged: Array) -> Answer:
+def compare_where(
+    model: PairModel, golden: Array, found: Array, flagged: Array, variation: Array | None = None
+) -> Answer:
     """The network looks only where it is flagged: at spots, patches, or a block full of them."""
     whole = Box.of(flagged)
     patches, blocks = list[Box](), list[Box]()
@@ -47,12 +51,13 @@ def compare_where(model: PairModel, golden: Array, found: Array, flagged: Array)
     def fill(boxes: Sequence[Box], size: tuple[int, int], context: int) -> None:
         boxes = [Box(box.x0, box.y0, box.x0 + size[0], box.y0 + size[1]) for box in boxes]
         shape = -1, size[1] + 2 * context, size[0] + 2 * context, 3
-        golden_crops, found_crops = (
+        golden_crops, found_crops, *rest = (
             np.array([_cut(picture, box.grown(context)) for box in boxes], "u1").reshape(shape)
-            for picture in (golden, found)
+            for picture in (golden, found, variation)
+            if picture is not None
         )
         for box, log_odds, shares in zip(
-            boxes, *model.compare(golden_crops, found_crops, context), strict=True
+            boxes, *model.compare(golden_crops, found_crops, context, *rest), strict=True
         ):
             answer.log_odds[box.slices], answer.shares[_cells(box).slices] = log_odds, shares
 

@@ -34,7 +34,7 @@ def steadied(log_odds: Array, *, boxes: bool = False) -> Array:
     return cv2.blur(rimmed, (2 * _RIM_PX + 1,) * 2)[_RIM_PX:-_RIM_PX, _RIM_PX:-_RIM_PX]
 
 
-def surprise(log_odds: Array | float) -> Array:
+def softplus(log_odds: Array | float) -> Array:
     """From 0 up; unlike a probability, it still tells sure from surer."""
     return np.logaddexp(np.float32(0), log_odds)
 

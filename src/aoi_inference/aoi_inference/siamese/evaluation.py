@@ -45,7 +45,9 @@ def evaluate(model: PairModel, pairs: Iterable[Pair]) -> Evaluation:
     threshold = np.log([model.threshold / (1 - model.threshold)])
     outcomes, mistakes = list[scoring.Outcome](), dict[str, list[Mistake]]()
     for pair in pairs:
-        calls = find_calls(compare_whole(model, pair.golden, pair.found), model.classes)
+        calls = find_calls(
+            compare_whole(model, pair.golden, pair.found, pair.variation), model.classes
+        )
         labels = [replace(label, mask=None) for label in pair.labels]
         outcomes.append(scoring.Outcome(pair.name, labels, calls))
         for sort, found in _mistakes(

@@ -1,5 +1,7 @@
 """The trained Siamese model."""
 
+import copy
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -7,7 +9,8 @@ import numpy as np
 
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
-from aoi_inference.runtime import OnnxModel
+from aoi_core.revisions import digest
+from aoi_inference.runtime import MANIFEST, OnnxModel, open_session
 
 SHIPPED = Path(__file__).with_name("weights")
 CELL_PX = 8
@@ -33,7 +36,11 @@ class PairModel(Protocol):
     revision: str
     classes: tuple[str, ...]
 
-    def compare(self, golden: Array, found: Array, rim_px: int = 0) -> Answer: ...
+    def compare(
+        self, golden: Array, found: Array, rim_px: int = 0, variation: Array | None = None
+    ) -> Answer: ...
+
+    def tuned(self, network: bytes) -> "PairModel": ...
 
 
 class SiameseModel(OnnxModel):
@@ -41,12 +48,29 @@ class SiameseModel(OnnxModel):
         super().__init__(folder or SHIPPED, kind="siamese", threads=threads)
         if not self.manifest.classes:
             raise BadInput(f"{folder}: its manifest names no classes; train it again")
-        self.classes = self.manifest.classes
+        self.folder, self.classes, self._threads = folder or SHIPPED, self.manifest.classes, threads
 
-    def compare(self, golden: Array, found: Array, rim_px: int = 0) -> Answer:
-        """Takes N pairs of RGB crops. Their rim is only context, and is left out of the answer."""
+    def tuned(self, network: bytes) -> "SiameseModel":
+        """The same model, with a recipe's fine-tuned ONNX file in place of its own."""
+        model = copy.copy(self)
+        model._session = open_session(network, threads=self._threads)
+        return model
+
+    def compare(
+        self, golden: Array, found: Array, rim_px: int = 0, variation: Array | None = None
+    ) -> Answer:
+        """Takes N pairs of RGB crops. Their rim is only context, and is left out of the answer.
+
+        `variation` tells how much good boards differ at each pixel. It is zero where unknown.
+        """
         count, height, width = golden.shape[:3]
-        if golden.shape != found.shape or height % CELL_PX or width % CELL_PX:
+        variation = np.zeros_like(golden) if variation is None else variation
+        crops = {"golden": golden, "found": found, "variation": variation}
+        if (
+            not golden.shape == found.shape == variation.shape
+            or height % CELL_PX
+            or width % CELL_PX
+        ):
             raise BadInput(f"golden and found crops need equal sides, multiples of {CELL_PX} px")
         if rim_px % CELL_PX or 2 * rim_px >= min(height, width):
             raise BadInput(f"the rim must be a multiple of {CELL_PX} px, and under half a crop")
@@ -55,9 +79,14 @@ class SiameseModel(OnnxModel):
         for start in range(0, count, step):
             batch = slice(start, start + step)
             answer.log_odds[batch], answer.shares[batch] = self.run(
-                golden=golden[batch], found=found[batch]
+                **{each.name: crops[each.name][batch] for each in self._session.get_inputs()}
             )
         return answer.without_rim(rim_px)
+
+
+@cache
+def shipped_revision() -> str:
+    return digest([SHIPPED / MANIFEST])
 
 
 def blank_answer(crops: Array, classes: int) -> Answer:

@@ -29,6 +29,19 @@ def _unmatched(golden: Tensor, found: Tensor) -> list[Tensor]:
     ]
 
 
+class _Heeding(nn.Module):
+    """Scales and offsets features by how much good boards vary there. At first it does neither."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.gain, self.offset = (nn.Conv2d(FINE, channels, 1, bias=False) for _ in range(2))
+        for layer in (self.gain, self.offset):
+            nn.init.zeros_(layer.weight)
+
+    def forward(self, features: Tensor, variation: Tensor) -> Tensor:
+        return features * (2 * self.gain(variation).sigmoid()) + self.offset(variation)
+
+
 class SiameseNetwork(nn.Module):
     """Takes batches of RGB levels from 0 to 255, with sides that are multiples of eight.
 
@@ -52,12 +65,16 @@ class SiameseNetwork(nn.Module):
         self.up = _mixer(DEEP, MIDDLE)
         self.refine = nn.Sequential(_block(MIDDLE, MIDDLE), _mixer(MIDDLE, FINE))
         self.fine = _mixer(FINE, FINE)
+        self.variation = nn.Sequential(nn.AvgPool2d(4), _block(3, FINE))
+        self.heed = nn.ModuleList([_Heeding(channels) for channels in (MIDDLE, DEEP)])
         self.defect = nn.Conv2d(FINE, 1, 3, padding=1)
         self.kind = nn.Conv2d(DEEP, classes, 1)
         assert self.defect.bias is not None
         nn.init.constant_(self.defect.bias, -3)
 
-    def forward(self, golden: Tensor, found: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(
+        self, golden: Tensor, found: Tensor, variation: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
         """Log-odds of a defect at half resolution; class logits and cosine distance per cell."""
         x, levels = torch.cat([golden, found]) / 64 - 1.5, []
         for layer in self.encoder:
@@ -66,8 +83,10 @@ class SiameseNetwork(nn.Module):
         (g0, f0), (g1, f1), (g2, f2) = levels
         distance = cosine_distance(g2, f2)
         middle = self.middle(torch.cat([f1, (g1 - f1).abs(), *_unmatched(g1, f1)], 1))
+        varies = self.variation((variation + 1).log())
+        middle = self.heed[0](middle, varies)
         fused = [g2, f2, (g2 - f2).abs(), self.down(middle), distance.to(g2.dtype)]
-        deep = self.fuse(torch.cat(fused, 1))
+        deep = self.heed[1](self.fuse(torch.cat(fused, 1)), functional.avg_pool2d(varies, 2))
         for layer in self.context:
             deep = deep + layer(deep)
         x = self.refine(middle + functional.interpolate(self.up(deep), scale_factor=2.0))
@@ -82,8 +101,8 @@ class Exported(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, golden: Tensor, found: Tensor) -> tuple[Tensor, Tensor]:
-        crops = (crop.float().permute(0, 3, 1, 2) for crop in (golden, found))
+    def forward(self, golden: Tensor, found: Tensor, variation: Tensor) -> tuple[Tensor, Tensor]:
+        crops = (crop.float().permute(0, 3, 1, 2) for crop in (golden, found, variation))
         log_odds, kinds, _ = self.network(*crops)
         whole = functional.interpolate(log_odds[:, None], scale_factor=2.0, mode="bilinear")
         return whole[:, 0], kinds.softmax(1).permute(0, 2, 3, 1)

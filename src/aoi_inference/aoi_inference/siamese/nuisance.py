@@ -20,17 +20,16 @@ def restyled(
     golden: Array, found: Array, defect: Array, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Give both crops the same other colours and texture; some become black and white."""
-    # A threshold would turn the slight differences of a restless place into glaring ones.
-    is_calm = (
-        blurred(cv2.absdiff(golden, found), 1.5).max(axis=2) > 25
-    ).sum() <= 1.5 * defect.sum()
     mix = np.eye(3)[rng.permutation(3)] if rng.random() < 0.5 else np.eye(3)
     greyness = rng.choice([0, rng.random(), 1], p=(0.35, 0.3, 0.35))
+    if is_binary := greyness == 1 and rng.random() < 0.75:
+        # A threshold would turn dust and other slight differences into glaring ones.
+        found = np.where(defect[..., None], found, golden)
     mix = (1 - greyness) * mix + greyness * rng.dirichlet(np.ones(3) * 2)
     gain = rng.uniform(0.7, 1.7) * (rng.uniform(0.8, 1.2, 3) if greyness < 1 else np.ones(3))
     both: Array = cv2.transform(np.vstack([golden, found]), mix / 255)
     both = cv2.transform(cv2.pow(np.maximum(both, 0), rng.uniform(0.55, 1.3)), np.diag(255 * gain))
-    if greyness == 1 and is_calm and rng.random() < 0.7:
+    if is_binary:
         grey = cv2.convertScaleAbs(both[: len(golden), :, 0])
         level = cv2.threshold(grey, 0, 255, cv2.THRESH_OTSU)[0]
         both = (blurred(both, 0.8) - level) * np.float32(255 / (0.4 * grey.std() + 6)) + 128

@@ -35,6 +35,8 @@ class Pair:
     golden: Array
     found: Array
     labels: tuple[Label, ...]
+    variation: Array | None = None
+    """How much good boards differ, in the found picture's pixels."""
 
     @property
     def group(self) -> str:
@@ -49,6 +51,7 @@ class PairFolder:
         self._folder, self._align = folder, align
         self._found = pictures_by_stem(folder / "found")
         self._golden = pictures_by_stem(folder / "golden")
+        self._variation = pictures_by_stem(folder / "variation")
         if not self._found:
             raise BadInput(f"{folder}: no pictures in found/; see `aoi train siamese --help`")
         if lonely := self._found.keys() - self._golden.keys():
@@ -78,7 +81,9 @@ class PairFolder:
     def read(self, name: str) -> Pair:
         found = read_image(self._found[name])
         try:
-            golden = self._align(read_image(self._golden[name]), found)
+            golden = read_image(self._golden[name])
+            # With its variation, a golden picture is in the found one's pixels already.
+            golden = golden if name in self._variation else self._align(golden, found)
         except NotInspectable as error:
             raise BadInput(f"{self._found[name]}: {error}") from None
         if golden.shape != found.shape:
@@ -92,7 +97,10 @@ class PairFolder:
             labels.append(Label(kind, inside))
         for kind, path in self._masks.get(name, ()):
             labels += _mask_labels(kind, path, Box.of(found))
-        return Pair(name, golden, found, tuple(labels))
+        variation = read_image(self._variation[name]) if name in self._variation else None
+        if variation is not None and variation.shape != found.shape:
+            raise BadInput(f"{self._variation[name]}: its size is not that of its found picture")
+        return Pair(name, golden, found, tuple(labels), variation)
 
 
 def _mask_labels(kind: str, path: Path, picture: Box) -> list[Label]:

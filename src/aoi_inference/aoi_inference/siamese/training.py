@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,7 +14,6 @@ from aoi_core.errors import BadInput
 from aoi_core.geometry import Array
 from aoi_core.results import UNNAMED
 from aoi_inference.fitting import (
-    WEIGHTS,
     OnStep,
     check_new,
     checkpoint_for,
@@ -21,13 +21,14 @@ from aoi_inference.fitting import (
     fit,
     write_model,
 )
+from aoi_inference.runtime import WEIGHTS
 from aoi_inference.siamese import scoring
 from aoi_inference.siamese.asking import compare_whole
 from aoi_inference.siamese.calls import find_calls
 from aoi_inference.siamese.model import CELL_PX, Answer
 from aoi_inference.siamese.network import Exported, SiameseNetwork
 from aoi_inference.siamese.pairs import Pair
-from aoi_inference.siamese.samples import IGNORED, plain_sample, source_of, varied_sample
+from aoi_inference.siamese.samples import IGNORED, Sample, plain_sample, source_of, varied_sample
 from aoi_inference.torch_layers import has_fast_bfloat16
 
 BATCH = 16
@@ -58,30 +59,19 @@ def train(
     torch.manual_seed(seed)
     network = SiameseNetwork(len(classes))
     if start:
-        _take_weights(network, start)
+        take_weights(network, start)
 
     def loss_at(step: int, device: torch.device) -> Tensor:
         rng = np.random.default_rng([seed, step])
         samples = [sample(sources[i], rng) for i in rng.integers(len(sources), size=BATCH)]
-        golden, found, labels = (
-            torch.from_numpy(np.stack(column)).to(device) for column in zip(*samples, strict=True)
-        )
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
-            outputs = network(*(x.permute(0, 3, 1, 2).float() for x in (golden, found)))
-        log_odds, kinds, distance = (output.float() for output in outputs)
-        return siamese_loss(log_odds, kinds, distance, labels)
+        return loss_on(network, samples, device)[0]
 
     with checkpoint_for(model, _fingerprint(pairs, start), steps, seed) as checkpoint:
         fit(network, loss_at, steps=steps, checkpoint=checkpoint, on_step=on_step)
-        exported = Exported(network).eval()
-        threshold, scores = _validate(exported, validation, classes)
-        crop = torch.zeros((1, 64, 64, 3), dtype=torch.uint8)
+        threshold, scores = _validate(Exported(network).eval(), validation, classes)
         write_model(
             model,
-            exported,
-            inputs={"golden": crop, "found": crop.clone()},
-            outputs=["log_odds", "shares"],
-            free_axes=(0, 1, 2),
+            **exporting(network),
             weights=network.state_dict(),
             kind="siamese",
             classes=classes,
@@ -94,7 +84,32 @@ def train(
     return network
 
 
-def siamese_loss(log_odds: Tensor, kinds: Tensor, distance: Tensor, labels: Tensor) -> Tensor:
+def exporting(network: SiameseNetwork) -> dict[str, Any]:
+    crops = torch.zeros((3, 1, 64, 64, 3), dtype=torch.uint8)
+    return {
+        "network": Exported(network).eval(),
+        "inputs": dict(zip(("golden", "found", "variation"), map(torch.clone, crops), strict=True)),
+        "outputs": ["log_odds", "shares"],
+        "free_axes": (0, 1, 2),
+    }
+
+
+def loss_on(
+    network: SiameseNetwork, samples: Sequence[Sample], device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """The loss, and by sample how wrong its peaks were."""
+    *crops, labels = (
+        torch.from_numpy(np.stack(column)).to(device) for column in zip(*samples, strict=True)
+    )
+    with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
+        outputs = network(*(crop.permute(0, 3, 1, 2).float() for crop in crops))
+    log_odds, kinds, distance = (output.float() for output in outputs)
+    return siamese_loss(log_odds, kinds, distance, labels)
+
+
+def siamese_loss(
+    log_odds: Tensor, kinds: Tensor, distance: Tensor, labels: Tensor
+) -> tuple[Tensor, Tensor]:
     """Losses on the pixels, on each crop's peaks, on the class and on the cosine distance."""
     labels = labels[:, ::2, ::2]
     good, ignored = labels == 0, labels == IGNORED
@@ -121,7 +136,8 @@ def siamese_loss(log_odds: Tensor, kinds: Tensor, distance: Tensor, labels: Tens
     ]
     naming = functional.cross_entropy(kinds, wanted, ignore_index=-1, reduction="sum")
     naming = naming / (wanted >= 0).sum().clamp(min=1)
-    return 2 * cross_entropy + dice.mean() + 0.3 * peaks.mean() + naming + contrastive.mean()
+    loss = 2 * cross_entropy + dice.mean() + 0.3 * peaks.mean() + naming + contrastive.mean()
+    return loss, peaks.detach()
 
 
 def _split(pairs: Sequence[Pair]) -> tuple[list[Pair], list[Pair]]:
@@ -144,10 +160,14 @@ def _fingerprint(pairs: Sequence[Pair], start: Path | None) -> str:
     return fingerprint([weights, labels.encode(), *pictures])
 
 
-def _take_weights(network: SiameseNetwork, model: Path) -> None:
+def take_weights(network: SiameseNetwork, model: Path, *, with_classes: bool = False) -> None:
     if not (model / WEIGHTS).is_file():
         raise BadInput(f"{model}: no {WEIGHTS} to start from; name a Siamese model's folder")
-    weights = {k: v for k, v in load_file(model / WEIGHTS).items() if not k.startswith("kind.")}
+    weights = {
+        k: v
+        for k, v in load_file(model / WEIGHTS).items()
+        if with_classes or not k.startswith("kind.")
+    }
     network.load_state_dict(network.state_dict() | weights)
 
 
@@ -158,8 +178,11 @@ class _InTraining:
         self._network, self.classes = network, tuple(classes)
 
     @torch.no_grad()
-    def compare(self, golden: Array, found: Array, rim_px: int = 0) -> Answer:
-        outputs = self._network(torch.from_numpy(golden), torch.from_numpy(found))
+    def compare(
+        self, golden: Array, found: Array, rim_px: int = 0, variation: Array | None = None
+    ) -> Answer:
+        crops = golden, found, np.zeros_like(golden) if variation is None else variation
+        outputs = self._network(*map(torch.from_numpy, crops))
         return Answer(*(output.numpy() for output in outputs)).without_rim(rim_px)
 
 
@@ -172,7 +195,7 @@ def _validate(
         scoring.Outcome(
             pair.name,
             pair.labels,
-            find_calls(compare_whole(model, pair.golden, pair.found), classes),
+            find_calls(compare_whole(model, pair.golden, pair.found, pair.variation), classes),
         )
         for pair in pairs
     ]

@@ -12,8 +12,8 @@ from aoi_sim.render import surfaces
 from aoi_sim.render.board import NoPlace, Renderer, Specimen
 from aoi_sim.render.etching import SUBSTRATE_DEFECTS
 from aoi_sim.render.layout import random_design
-from aoi_sim.render.pairs import FIRST_TRAINING_DESIGN
 from aoi_sim.render.parts import Process
+from aoi_sim.render.scenes import FIRST_TRAINING_DESIGN
 
 ASSEMBLY_CLASSES = ("bridge", "foreign_object", "scratch")
 """The placement and fillet defects are left out, so that they can be tested on."""

@@ -10,9 +10,10 @@ import numpy as np
 from aoi_core.errors import BadInput
 from aoi_core.geometry import Array, Box, Transform
 from aoi_core.images import write_image
-from aoi_sim.render import debris, parts
+from aoi_sim.render import debris, dome, parts, tall
 from aoi_sim.render.canvas import Canvas
 from aoi_sim.render.design import Design, Placement
+from aoi_sim.render.dirt import paint_dirt
 from aoi_sim.render.etching import SUBSTRATE_DEFECTS, try_defect
 from aoi_sim.render.substrate import draw_artwork, paint_substrate
 
@@ -66,6 +67,10 @@ class Renderer:
     ) -> None:
         self.design, self._process = design, process or parts.Process()
         self._artwork = draw_artwork(design, um_per_px / 1000)
+        self._finish = dome.WHITE if self._process.white_light else dome.RINGS
+        self._tall = tall.random_tall_parts(
+            design.size_mm, self._process.tall_parts, np.random.default_rng([design.seed, 6])
+        )
 
     def can_have(self, defect: str) -> bool:
         return any(parts.can_have(p.package, defect) for p in self.design.placements)
@@ -75,7 +80,7 @@ class Renderer:
     ) -> Specimen:
         """`defects` fall where they may; `at` gives named parts a defect each."""
         _check_known(defects, ASSEMBLY_DEFECTS)
-        canvas = paint_substrate(self.design, self._artwork, seed)
+        canvas = paint_substrate(self.design, self._artwork, seed, self._finish)
         normal, chance = (np.random.default_rng([self.design.seed, seed, n]) for n in (3, 4))
         victims = self._victims([kind for kind in defects if kind not in LOOSE_DEFECTS], chance)
         truth, poses = list[TrueDefect | None](), dict[str, Transform]()
@@ -94,6 +99,8 @@ class Renderer:
             poses[placement.part] = mounting.footprint_from_body
             parts.paint_part(patch, placement, mounting)
             truth.append(_difference(kind, good, patch, placement.part))
+        paint_dirt(canvas, self.design, self._process.dirt, self._chance(seed, 7))
+        truth = self._stand_tall_parts(canvas, seed, truth, spoil=bool(defects))
         truth += [self._drop(kind, canvas, chance) for kind in defects if kind in LOOSE_DEFECTS]
         return replace(_specimen(canvas, [defect for defect in truth if defect]), poses=poses)
 
@@ -112,7 +119,25 @@ class Renderer:
                     break
             else:
                 raise NoPlace(f"this design has no place for the defect '{kind}'")
-        return _specimen(paint_substrate(self.design, artwork, seed), truth)
+        return _specimen(paint_substrate(self.design, artwork, seed, self._finish), truth)
+
+    def _chance(self, seed: int, purpose: int) -> np.random.Generator:
+        return np.random.default_rng([self.design.seed, seed, purpose])
+
+    def _stand_tall_parts(
+        self, canvas: Canvas, seed: int, truth: list[TrueDefect | None], *, spoil: bool
+    ) -> list[TrueDefect | None]:
+        """On a defective board, one in three is at fault."""
+        rng = self._chance(seed, 8)
+        for part in self._tall:
+            patch = canvas.patch([part.centre_mm], part.reach_mm)
+            good, own = patch.copy(), int(rng.integers(2**31))
+            kind = str(rng.choice(tall.TALL_DEFECTS)) if rng.random() < 1 / 3 and spoil else None
+            tall.paint_tall(patch, part, self.design.mask_colour, own, kind)
+            if kind:
+                tall.paint_tall(good, part, self.design.mask_colour, own)
+                truth = [*truth, _difference(kind, good, patch)]
+        return truth
 
     def _victims(self, kinds: Sequence[str], rng: np.random.Generator) -> dict[Placement, str]:
         victims: dict[Placement, str] = {}

@@ -14,9 +14,10 @@ from aoi_sim.optics import leaning
 from aoi_sim.render import surfaces
 from aoi_sim.render.board import ASSEMBLY_DEFECTS, LOOSE_DEFECTS, NoPlace, Renderer, TrueDefect
 from aoi_sim.render.layout import random_design
-from aoi_sim.render.pairs import FIRST_TRAINING_DESIGN, UM_PER_PX
 from aoi_sim.render.parts import Process, can_have
+from aoi_sim.render.scenes import FIRST_TRAINING_DESIGN
 
+UM_PER_PX = (14, 36)
 BOARDS, SIZE_PX, LEAN_PX_PER_MM, STRANGERS = 3, (1200, 900), 2.0, 24
 _OF_THE_BODY = ("missing", "tombstone", "side_standing", "reversed", "wrong_part")
 

@@ -12,7 +12,7 @@ from aoi_core.images import blurred, write_image
 from aoi_sim.render.board import Renderer
 from aoi_sim.render.dome import grain
 from aoi_sim.render.layout import random_design
-from aoi_sim.render.pairs import FIRST_TRAINING_DESIGN
+from aoi_sim.render.scenes import FIRST_TRAINING_DESIGN
 
 SIDE_PX = 243
 FARTHEST_POINT_PX = 50

@@ -14,6 +14,8 @@ RINGS = (
     (84, 112, 170, 122, 68, 56, 44, 24),
     (52, 58, 62, 78, 86, 84, 62, 32),
 )
+WHITE = np.outer((1, 0.98, 0.92), (235, 225, 205, 180, 150, 120, 90, 60))
+"""Under a diffuse white light."""
 
 
 def metal(slope_deg: Array, response: ArrayLike = RINGS) -> Array:

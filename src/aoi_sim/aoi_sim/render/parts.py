@@ -51,6 +51,12 @@ class Process:
     """Under a white lamp and not the rings, so that each part glints in its own way."""
     either_way: float = 0.0
     """The share of resistors that lie turned round, with their marking upside down."""
+    white_light: bool = False
+    """Bare pads too are white, and not red as under the rings."""
+    dirt: float = 0.0
+    """How much flux and lint there is; 1 is a usual no-clean process."""
+    tall_parts: int = 0
+    """So many through-hole parts stand on the board, over whatever was there."""
 
 
 def slip_width(package: Package) -> float:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from aoi_core.geometry import Array, Box, translation
 from aoi_core.images import blurred
@@ -97,7 +98,9 @@ def _ground_plane(features: Array, mm_per_px: float) -> Array:
     return np.clip(0.25 / mm_per_px - blurred(away, 0.8), 0, 1)
 
 
-def paint_substrate(design: Design, artwork: Artwork, seed: int) -> Canvas:
+def paint_substrate(
+    design: Design, artwork: Artwork, seed: int, response: ArrayLike = dome.RINGS
+) -> Canvas:
     """One specimen: etch, mask thickness and legend position all vary a little with the seed."""
     rng = np.random.default_rng([design.seed, seed, 2])
     mm_per_px, shape = artwork.mm_per_px, artwork.copper.shape
@@ -119,7 +122,7 @@ def paint_substrate(design: Design, artwork: Artwork, seed: int) -> Canvas:
     canvas.paint(artwork.openings, (34, 28, 16))
     bare = np.nonzero(artwork.openings > 0)
     finish = np.zeros_like(canvas.colour)
-    finish[bare] = dome.metal(np.abs(3 + 2 * fine[bare]) + 28 * (1 - copper[bare]))
+    finish[bare] = dome.metal(np.abs(3 + 2 * fine[bare]) + 28 * (1 - copper[bare]), response)
     canvas.paint(artwork.openings * copper, finish)
     canvas.paint(artwork.drills, (4, 4, 4))
     return canvas

@@ -1,9 +1,10 @@
 format: 1
 kind: siamese
-network_digest: 3b39a16b6bc9
+change: is newly trained
+network_digest: 0d65c70a41fc
 threshold: 0.9399133
 classes: [defect]
-samples: 493
-steps: 16000
+samples: 478
+steps: 10000
 seed: 0
-validation: {f_score: 0.975, escape_rate: 0.0311, false_calls_per_pair: 0.12}
+validation: {f_score: 0.924, escape_rate: 0.1099, false_calls_per_pair: 0.5306}
