@@ -57,8 +57,10 @@ def test_a_defect_on_one_taught_board_is_named_and_not_learned(tmp_path, model, 
     bad = good.copy()
     bad[100:112, 200:212] = 250
     recipe = teach(saved(tmp_path, *[good] * good_boards, bad), listener=Listener(warnings.append))
-    assert len(warnings) == 1 + (good_boards == 1)
-    assert re.search(rf"{good_boards}\.png is unlike .* \(20\d, 10\d\)", warnings[0])
+    *copies, odd, believed = warnings
+    assert [each.endswith("count as one picture.") for each in copies] == [True] * (good_boards - 1)
+    assert re.search(rf"{good_boards}\.png is unlike .* \(20\d, 10\d\)", odd)
+    assert believed.startswith("Of two boards the first")
     inspector = PictureInspector(recipe, model)
     assert [inspector.inspect("b", image).verdict for image in (good, bad)] == ["pass", "fail"]
 

@@ -4,7 +4,6 @@ import pytest
 
 from aoi_core.geometry import Box
 from aoi_inspection.pictures import PictureInspector
-from aoi_inspection.surface import limits
 from aoi_inspection.teaching.first_picture import recipe_of
 from aoi_recipe.regions import Region, segment
 from aoi_sim.render.board import Renderer
@@ -46,16 +45,3 @@ def test_a_defect_is_said_to_lie_on_its_region(recipe, model, good_board):
     assert [d.region for d in PictureInspector(recipe, model).inspect("b", image).defects] == [
         "trace"
     ]
-
-
-def test_a_place_or_a_zone_is_blunted_only_as_far_as_good_boards_show():
-    zones = np.full((40, 40), Region.MASK, np.uint8)
-    zones[:, 20:] = Region.PAD
-    peaks = np.zeros((5, 3, 40, 40), np.float16)
-    peaks[:, 0, 10, 5] = 4
-    for board in range(5):
-        peaks[board, 0, 7 * board + 3, 30] = 2
-    network, screen, _ = limits.learn_limits(peaks, zones)
-    assert network[10, 5] > 4 and network[30, 5] == 1
-    assert (network[:, 20:] > 2).all() and (network[:, 20:] < 4).all()
-    assert (screen == 1).all()

@@ -167,6 +167,6 @@ class Inspection:
             )
         if self._recipe.taught_from and not self._recipe.boards:
             notes.append(
-                "the recipe lacks its taught boards and its proof; teach it again for fewer false calls"
+                "the recipe lacks its taught boards; teach it again for fewer false calls"
             )
         return tuple(notes)

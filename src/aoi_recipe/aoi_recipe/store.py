@@ -168,7 +168,8 @@ def _share(source: Path, path: Path) -> None:
     """These files are large, so revisions on one disk share them. Any other file may yet change."""
     if (source.parent / MANIFEST).is_file() and source.stat().st_dev == path.parent.stat().st_dev:
         with suppress(OSError):
-            return path.hardlink_to(source)
+            path.hardlink_to(source)
+            return
     shutil.copyfile(source, path)
 
 

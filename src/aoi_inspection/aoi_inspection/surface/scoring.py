@@ -23,8 +23,8 @@ CHECKS = (
     ("wide_change", "%"),
 )
 """Each one's name and unit. The first three are the network's: at its surest; averaged, so that a
-speck counts for little; and at a quarter of the size, where a whole part is seen. The last three need
-no network, so that none can clear a gross defect."""
+speck counts for little; and at a quarter of the size, where a whole part is seen. The last three
+need no network, so that none can clear a gross defect."""
 PEAK, AREA, COARSE, STARK, BARE, WIDE = range(len(CHECKS))
 AREA_CELLS = 2.0
 NOISE_LEVELS, EDGE_SHARE = 9, 0.2
@@ -52,7 +52,7 @@ def score_pixels(
     model: PairModel,
     coarse: Callable[[Array], tuple[Comparison, Array]],
 ) -> Scores:
-    """`coarse` gives the comparison at a quarter of the size where it is asked, and `bare_share`."""
+    """Where its mask asks, `coarse` compares at a quarter of the size and finds bare sites."""
     excess = _excess(comparison.golden, comparison.found) * wanted
     y, x = places_of(_grown(excess, 3) & wanted)
     steady, answer = _ask(model, comparison, _grown(excess, 9) & wanted)
