@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
-from aoi_inference.siamese.model import PairModel
+from aoi_inference.siamese.model import PairModel, shipped_revision
 from aoi_inspection.surface.reference import LOOSE_PLAY_PX
-from aoi_inspection.surface.scoring import AREA, CHECKS, Scores
+from aoi_inspection.surface.scoring import AREA, CHECKS, PEAK, Scores
 
 CELL_PX = 16
 UNTAUGHT = (2.8, 4.5, 90.0, 100.0, 50.0)
@@ -19,7 +19,9 @@ MARGINS = np.array([1.8, 1.4, 1.25, 1.25, 1.1, 3.0])
 
 
 def of_model(model: PairModel) -> float:
-    return float(-np.log1p(-model.threshold))
+    """The shipped model's threshold was chosen on small pairs, and a board has many more places."""
+    own = float(-np.log1p(-model.threshold))
+    return max(own, LEAST[PEAK]) if model.revision == shipped_revision() else own
 
 
 def at(limits: Array | None, model: PairModel, y: Array, x: Array) -> Array:

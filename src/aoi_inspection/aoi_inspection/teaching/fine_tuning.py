@@ -15,7 +15,7 @@ from aoi_recipe.recipe import Recipe
 
 HARD, NEAR_CALL = 0.3, 0.9
 """As shares of the least limits. Hard places are shown more often, and near calls set the time."""
-STEPS_PER_NEAR_CALL, MOST_STEPS = 100, 1400
+STEPS_PER_NEAR_CALL, MOST_STEPS = 100, 1000
 STEPS_PER_TILE = 4
 
 

@@ -1,10 +1,10 @@
 format: 1
 kind: siamese
 change: is newly trained
-network_digest: 0d65c70a41fc
-threshold: 0.9399133
+network_digest: 82c9f9a0d1e7
+threshold: 0.8519528
 classes: [defect]
-samples: 478
-steps: 10000
+samples: 391
+steps: 6000
 seed: 0
-validation: {f_score: 0.924, escape_rate: 0.1099, false_calls_per_pair: 0.5306}
+validation: {f_score: 0.897, escape_rate: 0.127, false_calls_per_pair: 1.2439}
