@@ -116,7 +116,10 @@ def row(name: str, split: Split, folder: Path) -> str:
     start = time.monotonic()
     if (run := aoi("teach", folder / "recipe", *split.taught, *split.options)).status:
         return f"| {name} | not taught: {run.stderr.splitlines()[-1]} |"
-    taught_s, results = time.monotonic() - start, aoi("inspect", folder / "recipe", *split.tested, "--json").results
+    taught_s, results = (
+        time.monotonic() - start,
+        aoi("inspect", folder / "recipe", *split.tested, "--json").results,
+    )
     boards = list(zip(split.tested.values(), results, strict=True))
     good = [result["verdict"] != "pass" for truth, result in boards if not truth]
     faulty = [result["verdict"] == "pass" for truth, result in boards if truth]
@@ -139,7 +142,7 @@ def row(name: str, split: Split, folder: Path) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("splits", nargs="*", metavar="|".join(SPLITS))
-    print("| Split | Good failed | Faulty passed | Found | Named | Other calls | Teaching, s | Missed |")
+    print("| Split | Good failed | Faulty passed | Found | Named | Others | Teaching, s | Missed |")
     print("|---" * 8 + "|")
     for name in parser.parse_args().splits or SPLITS:
         with tempfile.TemporaryDirectory(prefix="aoi-benchmark-") as scratch:

@@ -91,7 +91,7 @@ def test_lint_and_flux_on_the_taught_boards_hide_no_defect(tmp_path, model):
     renderer = Renderer(DESIGN, process=Process(dirt=2))
     paths = saved(tmp_path, [renderer.assembled(seed).image for seed in range(5)])
     inspector = PictureInspector(teach(paths, TeachOptions(um_per_px=25)), model)
-    for defects in ([], ["missing", "bridge", "pseudo_solder"]):
+    for defects in ([], ["bridge", "missing", "pseudo_solder"]):
         assert errors_of(inspector, renderer.assembled(6, defects)) == ([], [])
 
 
@@ -119,7 +119,10 @@ def test_fine_tuning_is_seeded_and_its_network_is_the_one_that_is_run(tmp_path, 
     one, again, other = (teach(paths, TeachOptions(seed=seed)) for seed in (1, 1, 2))
     assert one.network == again.network != other.network
     assert one.proof == again.proof
-    stored, image = load_recipe(save_recipe(one, tmp_path / "r")), renderer.assembled(9, ["missing"])
+    stored, image = (
+        load_recipe(save_recipe(one, tmp_path / "r")),
+        renderer.assembled(9, ["missing"]),
+    )
     tuned, plain = (
         PictureInspector(each, model).inspect("b", image.image)
         for each in (stored, replace(stored, network=b""))
@@ -134,6 +137,6 @@ def test_a_recipe_of_format_1_opens_whole_and_finds_its_defects(tmp_path, model)
     assert (old.um_per_px, old.ignored, len(old.taught_from)) == (40, (Box(0, 0, 30, 30),), 5)
     for recipe in (old, load_recipe(save_recipe(old, folder))):
         inspector = PictureInspector(recipe, model)
-        for defects in ([], ["missing", "shifted", "bridge", "tombstone", "foreign_object"]):
+        for defects in ([], ["bridge", "missing", "shifted", "tombstone", "foreign_object"]):
             assert errors_of(inspector, renderer.assembled(8, defects)) == ([], [])
     assert "teach it again" in inspector.inspect("b", renderer.assembled(8).image).notes[0]

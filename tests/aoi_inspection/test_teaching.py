@@ -8,6 +8,7 @@ from aoi_core.geometry import Box, rotation
 from aoi_core.images import without_colour, write_image
 from aoi_inspection.board.outline import find_outline
 from aoi_inspection.pictures import PictureInspector
+from aoi_inspection.teaching import fine_tuning
 from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_inspection.teaching.teach import teach
 from aoi_sim.render.board import Renderer
@@ -23,7 +24,8 @@ def saved(folder, *images):
     return paths
 
 
-def test_pose_and_light_are_evened_out_and_only_true_variation_is_learned(tmp_path):
+def test_pose_and_light_are_evened_out_and_only_true_variation_is_learned(tmp_path, monkeypatch):
+    monkeypatch.setattr(fine_tuning, "MOST_STEPS", 8)
     first = speckle(500, 400) // 2 + 40
     others = []
     for degrees, gain, level in ((2, 0.8, 30), (-3, 1.2, 190)):

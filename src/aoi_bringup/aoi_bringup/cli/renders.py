@@ -21,9 +21,12 @@ def pairs(
     from aoi_inspection.surface.pretraining import write_pairs
     from aoi_sim.render.scenes import training_scene
 
-    scenes = enumerate(map(training_scene, range(designs)))
-    work = (write_pairs(folder, number, scene.good, scene.tested) for number, scene in scenes)
-    rendering(folder, work, designs, "designs", as_json)
+    def work() -> Iterator[None]:
+        for number, scene in enumerate(map(training_scene, range(designs))):
+            write_pairs(folder, number, scene.good, scene.tested)
+            yield
+
+    rendering(folder, work(), designs, "designs", as_json)
 
 
 def crosses(

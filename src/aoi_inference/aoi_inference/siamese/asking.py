@@ -7,7 +7,7 @@ import numpy as np
 
 from aoi_core.geometry import Array, Box
 from aoi_core.images import places_of
-from aoi_inference.siamese.model import CELL_PX, Answer, PairModel
+from aoi_inference.siamese.model import CELL_PX, Answer, Comparer
 
 SPOT_PX, PATCH_PX, BLOCK_PX = 32, 64, 704
 CONTEXT_PX, BLOCK_CONTEXT_PX = 16, 40
@@ -15,14 +15,14 @@ _UNASKED, _BEYOND_PX = -20, BLOCK_CONTEXT_PX + PATCH_PX
 
 
 def compare_whole(
-    model: PairModel, golden: Array, found: Array, variation: Array | None = None
+    model: Comparer, golden: Array, found: Array, variation: Array | None = None
 ) -> Answer:
     """One pair of any size."""
     return compare_where(model, golden, found, np.ones(golden.shape[:2], bool), variation)
 
 
 def compare_where(
-    model: PairModel, golden: Array, found: Array, flagged: Array, variation: Array | None = None
+    model: Comparer, golden: Array, found: Array, flagged: Array, variation: Array | None = None
 ) -> Answer:
     """The network looks only where it is flagged: at spots, patches, or a block full of them."""
     whole = Box.of(flagged)

@@ -29,16 +29,19 @@ class Answer(NamedTuple):
         return Answer(self.log_odds[:, pixels, pixels], self.shares[:, cells, cells])
 
 
-class PairModel(Protocol):
-    """The Siamese network, in this process or behind its service."""
-
-    threshold: float
-    revision: str
+class Comparer(Protocol):
     classes: tuple[str, ...]
 
     def compare(
         self, golden: Array, found: Array, rim_px: int = 0, variation: Array | None = None
     ) -> Answer: ...
+
+
+class PairModel(Comparer, Protocol):
+    """The Siamese network, in this process or behind its service."""
+
+    threshold: float
+    revision: str
 
     def tuned(self, network: bytes) -> "PairModel": ...
 

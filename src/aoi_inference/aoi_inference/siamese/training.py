@@ -172,8 +172,6 @@ def take_weights(network: SiameseNetwork, model: Path, *, with_classes: bool = F
 
 
 class _InTraining:
-    threshold, revision = 0.5, ""
-
     def __init__(self, network: Exported, classes: Sequence[str]) -> None:
         self._network, self.classes = network, tuple(classes)
 

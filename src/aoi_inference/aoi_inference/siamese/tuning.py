@@ -42,7 +42,7 @@ def fine_tune(
         places = [hard[n] for n in rng.permutation(len(hard))[: min(REPLAYED, len(hard) // 8)]]
         replayed = len(places)
         while len(places) < BATCH:
-            places.append(_some_place(sources[rng.integers(len(sources))], rng))
+            places.append(_some_place(sources[int(rng.integers(len(sources)))], rng))
         loss, misses = loss_on(network, [_crop(place, rng) for place in places], device)
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]

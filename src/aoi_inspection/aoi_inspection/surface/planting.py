@@ -55,6 +55,8 @@ class Planter:
             box = Box(*(centre - half).tolist(), *(centre + half).tolist())
             if kind == "reversed":
                 box = self._top_of_a_part(box)
+            if kind == "other_body" and self._bare[box.slices_in(Box.of(self._bare))].mean() > 0.2:
+                continue
             if self._is_free(box) and (planted := self._draw(kind, box)):
                 self.planted.append(planted)
                 return planted
@@ -156,6 +158,14 @@ class Planter:
     def wrong_part(self, box: Box) -> tuple[Array, Array]:
         return self._cut(self._place(self._rng.choice([0, 2])), box), self._body(box)
 
+    def other_body(self, box: Box) -> tuple[Array, Array]:
+        """A chip of another kind has the same ends, and another colour between them."""
+        bodies = self._colours[~self._bare[*self._places.T[::-1]]]
+        colour = self._rng.choice(bodies if len(bodies) else self._colours)
+        if self._rng.random() < 0.6:
+            colour = self._rng.uniform(90, 235) * np.cumprod([1, *self._rng.uniform(0.7, 0.95, 2)])
+        return self._grainy(colour, box, 0.06), np.ones(box.size[::-1], bool)
+
     def turned(self, box: Box) -> tuple[Array, Array]:
         degrees = self._rng.choice([180, 180, 180, 90, self._rng.uniform(30, 330)])
         return self._cut(np.array(box.centre), box, degrees), self._body(box)
@@ -195,13 +205,20 @@ class Planter:
 KINDS: dict[str, Callable[[Planter, Box], tuple[Array, Array]]] = {
     "missing": Planter.missing,
     "wrong_part": Planter.wrong_part,
+    "other_body": Planter.other_body,
     "turned": Planter.turned,
     "reversed": Planter.reversed,
     "bridge": Planter.bridge,
     "blob": Planter.blob,
     "crack": Planter.crack,
 }
-_SIZES_PX = {"crack": (14, 30), "bridge": (11, 50), "blob": (11, 80), "reversed": (48, 110)}
+_SIZES_PX = {
+    "other_body": (15, 45),
+    "crack": (14, 30),
+    "bridge": (11, 50),
+    "blob": (11, 80),
+    "reversed": (48, 110),
+}
 """The marking of a small chip may read either way up, so none is planted reversed."""
 
 

@@ -7,11 +7,12 @@ import numpy as np
 
 from aoi_core.geometry import Array
 from aoi_core.images import levels_of, write_image
-from aoi_inspection.surface.planting import KINDS, VISIBLE_LEVELS, plant_some
+from aoi_inspection.surface.planting import VISIBLE_LEVELS, plant_some
 from aoi_inspection.surface.reference import compare_with_nearest, learn_play
 from aoi_inspection.surface.soiling import soiled
 
 _LARGEST_PX = 130
+_KINDS = ("missing", "wrong_part", "turned", "reversed", "bridge", "blob", "crack")
 
 
 def write_pairs(
@@ -29,7 +30,7 @@ def write_pairs(
                 np.ones_like(mask),
                 rng,
                 largest_px=_LARGEST_PX,
-                kinds=[*KINDS, *["crack"] * 3 * (len(good) == 1)],
+                kinds=[*_KINDS, *["crack"] * 3 * (len(good) == 1)],
             )
             image, mask = planter.picture, mask.copy()
             for each in planter.planted:

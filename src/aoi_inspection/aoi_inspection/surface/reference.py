@@ -74,7 +74,7 @@ def compare_with_nearest(
 
 def learn_play(goods: Sequence[Array]) -> Array:
     """Per cell, how far a good board may be bent, from how far things moved among these."""
-    moved = np.zeros(cells_of(goods[0]).shape[:2], np.float32)
+    moved: Array = np.zeros(cells_of(goods[0]).shape[:2], np.float32)
     for number in range(len(goods) if len(goods) > 2 else len(goods) - 1):
         moved = np.maximum(moved, _movement_px(goods[number], goods[number - 1]))
     # A few cells that found a false match are no moving part.
@@ -142,16 +142,16 @@ def cells_of(picture: Array) -> Array:
 
 
 def _limited(flow: Array, play_px: Array | float) -> Array:
-    length = cv2.magnitude(*cv2.split(flow))
-    share = np.minimum(play_px / (length + 1e-3), 1).astype(np.float32)
-    return blurred(flow * cv2.merge([share, share]), 1.0)
+    """Each axis alone: flow that slides along an edge must not cut short the step across it."""
+    reach_px = np.asarray(play_px, np.float32)[..., None]
+    return blurred(np.clip(flow, -reach_px, reach_px), 1.0)
 
 
 def _bent(picture: Array, flow: Array) -> Array:
     return cv2.remap(
         picture,
         cv2.resize(flow, Box.of(picture).size),
-        None,  # type: ignore[call-overload]
+        None,
         cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )

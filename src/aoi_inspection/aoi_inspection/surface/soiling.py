@@ -116,4 +116,4 @@ def _bent(levels: Array, rng: Rng) -> Array:
 
 def _moved(levels: Array, flow: Array) -> Array:
     how = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
-    return cv2.remap(levels, flow, None, how, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
+    return cv2.remap(levels, flow, None, how, borderMode=cv2.BORDER_REPLICATE)

@@ -33,7 +33,16 @@ BLOCK_PX = 192
 DUST_MM, DUST_SHARE, MOST_DUST_PX = 0.06, 1 / 550, 6
 """The radius of the largest harmless speck; with no scale, as a share of the board's length."""
 COARSE_EVERY = 4
-_OF_ANY_SIZE = ("missing", "wrong_part", "turned", "reversed", "bridge", "bridge", "blob")
+_OF_ANY_SIZE = (
+    "missing",
+    "wrong_part",
+    "other_body",
+    "turned",
+    "reversed",
+    "bridge",
+    "bridge",
+    "blob",
+)
 _OF_WHOLE_PARTS = ("missing", "missing", "turned", "wrong_part")
 Rng = np.random.Generator
 
@@ -70,7 +79,7 @@ class ExampleMaker:
         shrink, boards = FLOW_SHRINK if is_coarse else 1, recipe.boards
         index, centre = int(rng.integers(len(boards))), rng.uniform(extent[:2], extent[2:])
         if self._hard and rng.random() < 0.5:
-            index, centre = self._hard[rng.integers(len(self._hard))]
+            index, centre = self._hard[int(rng.integers(len(self._hard)))]
         side_px = TILE_PX * shrink
         tile = _tile_round(centre + rng.uniform(-0.3, 0.3, 2) * side_px, side_px, extent)
 
@@ -111,7 +120,7 @@ class ExampleMaker:
             found, planted = planter.picture, planter.planted
         if rng.random() < 0.6:
             found = soiled(found, rng, self._dust_px / shrink + 0.4)
-        play_px *= rng.uniform(0.6, 1)
+        play_px = play_px * rng.uniform(0.6, 1)
         comparison = compare_with_nearest(overlaid(goods[0], found, judged), goods, play_px)
         source = _source(comparison, _labels(comparison, good, planted, is_loose), counted & judged)
         return source if len(source.defect_points) + len(source.busy_points) else None

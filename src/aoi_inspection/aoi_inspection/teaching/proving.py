@@ -64,7 +64,7 @@ def plant_everywhere(
 
     def try_in(number: int) -> list[Trial]:
         block, rng = blocks[number], np.random.default_rng([seed, 1, number])
-        held_out = boards[int(held_out_at(*np.array(block[:2]), len(boards)))]
+        held_out = boards[int(held_out_at(np.array(block.x0), np.array(block.y0), len(boards)))]
         core = block.grown(round(size_px / 3)).intersection(recipe.board)
         region = held_out.region_for(core)
         picture = np.array(held_out.board[region.slices])

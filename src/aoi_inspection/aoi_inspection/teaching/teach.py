@@ -62,7 +62,7 @@ def _learn(first: Recipe, boards: Array, options: TeachOptions, listener: Listen
     if len(boards) > 1:
         peaks = _peaks(recipe, parts, model, listener, "Inspecting each board against the others")
         if odd := [*odd_places(peaks, recipe), *parts.misplaced]:
-            doubts += doubts_of(odd, [str(path) for path in first.pictures])
+            doubts += doubts_of(odd, boards, [str(path) for path in first.pictures])
             # A list's boxes hold only in the first picture as it was.
             if any(known.part.listed for known in recipe.parts):
                 unlearn(boards, odd, [])
