@@ -182,7 +182,6 @@ def test_the_surface_detector_is_given_each_part_where_it_lies(recipe):
     inner = box.grown(-22).slices
     assert cv2.absdiff(findings.placed, image)[inner].mean() < 4
     assert cv2.absdiff(recipe.golden, image)[inner].mean() > 15
-    assert any(swept.grown(4).intersection(box) == box for swept in findings.swept)
 
 
 def test_the_sensitivity_divides_the_limits(recipe):

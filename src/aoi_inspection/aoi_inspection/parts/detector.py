@@ -17,7 +17,7 @@ from aoi_inspection.parts.finding import FAULTS, OF_THE_BODY, Finding, Scene
 from aoi_inspection.parts.joining import calls_of_part
 from aoi_inspection.parts.legend import lay_legend
 from aoi_inspection.parts.listed import checks as listed_checks
-from aoi_inspection.parts.listed.specimens import lay_specimen, swept_box
+from aoi_inspection.parts.listed.specimens import lay_specimen
 from aoi_inspection.parts.spots import belongs, name_spot
 from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.parts.known import KnownPart
@@ -36,8 +36,6 @@ class PartFindings:
     """Of the examined parts that reach into the core."""
     placed: Array | None = None
     """The golden image of the window's region, with each part where and as it was found."""
-    swept: tuple[Box, ...] = ()
-    """What listed parts cover, here or on the taught boards."""
 
 
 class PartDetector:
@@ -76,8 +74,7 @@ class PartDetector:
             ):
                 scene = Scene(window.found, window.region, None if is_whole else window.judged)
                 findings.append(self._examine(known, scene))
-        swept = tuple(swept_box(each) for each in findings if each.known.specimens)
-        return PartFindings(window, tuple(findings), self._placed(window, findings), swept)
+        return PartFindings(window, tuple(findings), self._placed(window, findings))
 
     def take(
         self, findings: PartFindings, spots: Sequence[Spot]

@@ -1,5 +1,7 @@
 """The surface's limits: set at teaching on held-out boards, kept per check and cell, and frozen."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -7,15 +9,17 @@ from aoi_core.geometry import Array, Box
 from aoi_inference.siamese.model import PairModel, shipped_revision
 from aoi_inspection.surface.reference import LOOSE_PLAY_PX
 from aoi_inspection.surface.scoring import AREA, CHECKS, PEAK, Scores
+from aoi_recipe.recipe import Recipe
 
 CELL_PX = 16
 UNTAUGHT = (2.8, 4.5, 90.0, 100.0, 50.0)
 """The limits of all checks but the first, where no board could be held out."""
 LEAST = np.array([3.5, 2.2, 3.5, 60.0, 55.0, 18.0])
-LEAST_WHERE_LOOSE = np.array([6.0, 3.0, 3.5, 200.0, 60.0, 100.0])
+LEAST_WHERE_LOOSE = np.array([6.0, 3.0, 4.5, 200.0, 60.0, 100.0])
 """A loose part may come to cover anything beside it, and that is a stark change."""
 MARGINS = np.array([1.8, 1.4, 1.25, 1.25, 1.1, 3.0])
 """Over what the held-out boards showed."""
+LEAN_SHARE, LEANING_FACTOR = 0.2, 2.2
 
 
 def of_model(model: PairModel) -> float:
@@ -51,6 +55,18 @@ def learn_limits(peaks: Array, ceiling: float, play_px: Array) -> Array:
     worst = np.stack([cv2.dilate(each, np.ones((3, 3), np.uint8)) for each in peaks.max(axis=0)])
     general = general_limits(peaks, ceiling, play_px)
     return np.maximum(general, MARGINS[:, None, None] * worst).astype(np.float16)
+
+
+def beside_leaning_parts(limits: Array, recipe: Recipe) -> Array:
+    """A listed part that leans hides and uncovers the board round it. Its own tests decide."""
+    if recipe.play_px is None or recipe.play_px.max() < LOOSE_PLAY_PX:
+        return limits
+    factors = np.ones(limits.shape[1:], limits.dtype)
+    for known in (k for k in recipe.parts if k.specimens and not k.max_offset_px):
+        bodies = np.vstack([known.box.corners, *(each.body for each in known.specimens)])
+        box = Box.around(bodies).grown(round(LEAN_SHARE * math.sqrt(known.box.area)))
+        factors[Box.around(box.corners // CELL_PX).slices_in(Box.of(factors))] = LEANING_FACTOR
+    return limits * factors
 
 
 def general_limits(peaks: Array, ceiling: float, play_px: Array) -> Array:

@@ -103,7 +103,7 @@ def expected_calls(recipe: Recipe, peaks: Array, ceiling: float) -> tuple[HeldOu
     for index, name in enumerate(recipe.taught_from):
         assert recipe.play_px is not None
         learned = limits.learn_limits(np.delete(peaks, index, axis=0), ceiling, recipe.play_px)
-        evidence = (peaks[index] / learned).max(axis=0)
+        evidence = (peaks[index] / limits.beside_leaning_parts(learned, recipe)).max(axis=0)
         stats = cv2.connectedComponentsWithStats(np.uint8(1) * (evidence >= 1))[2]
         calls = [(x, y, x + w, y + h) for x, y, w, h in (limits.CELL_PX * stats[1:, :4]).tolist()]
         boards.append(HeldOutBoard(picture=name, evidence=round(evidence.max(), 3), calls=calls))

@@ -94,7 +94,8 @@ def _proven(
     if peaks is not None:
         assert recipe.play_px is not None
         ceiling = proving.ceiling_of(trials)
-        recipe = replace(recipe, limits=limits.learn_limits(peaks, ceiling, recipe.play_px))
+        learned = limits.learn_limits(peaks, ceiling, recipe.play_px)
+        recipe = replace(recipe, limits=limits.beside_leaning_parts(learned, recipe))
         found["held_out"] = proving.expected_calls(recipe, peaks, ceiling)
     found["planted"] = planted = (*parts.planted, *proving.planted_of(trials, recipe, model))
     found["uncovered"] = tuple(map(tuple, proving.uncovered_by(planted, recipe)))

@@ -93,12 +93,6 @@ def body_of(finding: Finding) -> Array:
     return apply(_board_from_specimen(finding), specimen.body)
 
 
-def swept_box(finding: Finding) -> Box:
-    known = finding.known
-    bodies = (np.array(specimen.body) for specimen in known.specimens)
-    return Box.around(np.vstack([known.box.corners, body_of(finding), *bodies]))
-
-
 def lay_specimen(finding: Finding, golden: Array, region: Box) -> None:
     specimen, body = finding.known.specimens[finding.look // 2], body_of(finding)
     if not (box := Box.around(body).intersection(region)).area:
