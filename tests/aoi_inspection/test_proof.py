@@ -140,3 +140,16 @@ def test_a_recipe_of_format_1_opens_whole_and_finds_its_defects(tmp_path, model)
         for defects in ([], ["bridge", "missing", "shifted", "tombstone", "foreign_object"]):
             assert errors_of(inspector, renderer.assembled(8, defects)) == ([], [])
     assert "teach it again" in inspector.inspect("b", renderer.assembled(8).image).notes[0]
+
+
+def test_a_first_board_that_the_others_outvote_is_refused(good_board, tmp_path):
+    good = good_board.image[:400, :500]
+    with pytest.raises(BadInput, match=r"0\.png: it differs from .*1\.png"):
+        teach(saved(tmp_path, [painted(good, Box(200, 200, 240, 230)), good, good]))
+
+
+def test_teaching_like_a_recipe_keeps_its_sensitivity_and_exclusions(recipe, good_files):
+    proof = recipe.proof.model_copy(update={"excluded": ("R7",)})
+    like = replace(recipe, sensitivity=Sensitivity(recipe=2), proof=proof)
+    taught = teach(good_files[:1], TeachOptions(like=like))
+    assert (taught.sensitivity.recipe, taught.proof.excluded) == (2, ("R7",))

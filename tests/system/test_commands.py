@@ -64,7 +64,7 @@ def test_the_demo_finds_what_it_drew_and_reports_it(tmp_path):
     assert "Found 4 of the 4 defects drawn, with 0 false calls" in run.stderr
     page = (tmp_path / "演示" / "report.html").read_text(encoding="utf-8")
     assert page.count("data:image/jpeg") == 2
-    assert page.count("data:image/png") == 3 * len(run.results[0]["defects"])
+    assert page.count("data:image/png") == 4 * len(run.results[0]["defects"])
 
 
 def test_simulate_goes_on_past_bad_pictures(recipe_folder, pictures, good_board, tmp_path):

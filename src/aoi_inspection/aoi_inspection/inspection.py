@@ -166,5 +166,5 @@ class Inspection:
                 "the recipe was taught with another model; teach it again for fewer false calls"
             )
         if self._recipe.taught_from and not self._recipe.boards:
-            notes.append("the recipe lacks its taught boards; teach it again for fewer false calls")
+            notes.append("the recipe was never proven, and has no taught boards; teach it again")
         return tuple(notes)

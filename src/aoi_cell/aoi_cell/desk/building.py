@@ -27,6 +27,7 @@ from aoi_core.images import write_image
 from aoi_core.revisions import all_revisions
 from aoi_inference.siamese.model import SiameseModel
 from aoi_inspection import editing
+from aoi_inspection.coverage import check_covered
 from aoi_inspection.parts.editing import with_tolerance
 from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_inspection.teaching.teach import teach, teach_finding
@@ -68,7 +69,7 @@ def teach_draft(
     lesson = TeachOptions(state.um_per_px, cad=cad, model=model, backbone=backbone, like=like)
     taught = teach(state.good_boards, lesson, Listener(notes.append, counter, may_download=False))
     if like:
-        taught = _with_tolerances_of(like, taught)
+        check_covered(taught := _with_tolerances_of(like, taught))
         notes += ["Accepted variants are not carried over."] * any(
             [like.variants, *(len(known.looks) > 1 for known in like.parts)]
         )

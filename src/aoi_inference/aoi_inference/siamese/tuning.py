@@ -31,6 +31,7 @@ def fine_tune(
     model: Path, sources: Sequence[Source], *, steps: int, seed: int, on_step: Callable[[], object]
 ) -> bytes:
     """Returns the tuned network as an ONNX file."""
+    torch.manual_seed(seed)
     rng, device, network = np.random.default_rng(seed), best_device(), SiameseNetwork()
     take_weights(network, model, with_classes=True)
     # The batch statistics stay those of pretraining, as they are when the network is run.

@@ -10,7 +10,7 @@ from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array, Box, Transform, apply
 from aoi_core.images import is_grey, overlaid
 from aoi_inspection.board.labels import label_mask
-from aoi_inspection.board.photometry import extra_blur_px, fit_light, softened, undo_light
+from aoi_inspection.board.photometry import extra_blur_px, fit_light, undo_light
 from aoi_inspection.board.quality import CellMatch, check_light, match_cells, no_colour
 from aoi_recipe.barcodes import play_px
 from aoi_recipe.inspection_mask import InspectionMask
@@ -49,11 +49,6 @@ class AlignedWindow:
     blur_px: float
     """How much softer `found` is than `golden`; negative if it is sharper."""
     image_from_board: Transform
-
-    def equally_sharp(self) -> tuple[Array, Array]:
-        """`found` and `golden`, with the sharper one blurred to match."""
-        found, golden = softened(self.found, -self.blur_px), softened(self.golden, self.blur_px)
-        return overlaid(golden, found, self.judged), golden
 
 
 def align_window(

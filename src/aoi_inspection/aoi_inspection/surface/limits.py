@@ -12,12 +12,12 @@ from aoi_inspection.surface.scoring import AREA, CHECKS, PEAK, Scores
 from aoi_recipe.recipe import Recipe
 
 CELL_PX = 16
-UNTAUGHT = (2.8, 4.5, 90.0, 100.0, 50.0)
+UNTAUGHT = (2.8, 4.5, 90.0, 100.0, 50.0, 20.0)
 """The limits of all checks but the first, where no board could be held out."""
-LEAST = np.array([3.5, 2.2, 3.5, 60.0, 55.0, 18.0])
-LEAST_WHERE_LOOSE = np.array([6.0, 3.0, 4.5, 200.0, 60.0, 100.0])
+LEAST = np.array([3.5, 2.2, 3.5, 60.0, 55.0, 18.0, 255.0])
+LEAST_WHERE_LOOSE = np.array([6.0, 3.0, 4.5, 200.0, 60.0, 100.0, 255.0])
 """A loose part may come to cover anything beside it, and that is a stark change."""
-MARGINS = np.array([1.8, 1.4, 1.25, 1.25, 1.1, 3.0])
+MARGINS = np.array([1.8, 1.4, 1.25, 1.25, 1.1, 3.0, 1.0])
 """Over what the held-out boards showed."""
 LEAN_SHARE, LEANING_FACTOR = 0.2, 2.2
 

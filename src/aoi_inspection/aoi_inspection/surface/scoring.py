@@ -21,16 +21,19 @@ CHECKS = (
     ("stark_change", "levels"),
     ("bare_site", "%"),
     ("wide_change", "%"),
+    ("lone_change", "levels"),
 )
 """Each one's name and unit. The first three are the network's: at its surest; averaged, so that a
-speck counts for little; and at a quarter of the size, where a whole part is seen. The last three
+speck counts for little; and at a quarter of the size, where a whole part is seen. The last four
 need no network, so that none can clear a gross defect."""
-PEAK, AREA, COARSE, STARK, BARE, WIDE = range(len(CHECKS))
+PEAK, AREA, COARSE, STARK, BARE, WIDE, LONE = range(len(CHECKS))
 AREA_CELLS = 2.0
 NOISE_LEVELS, EDGE_SHARE = 9, 0.2
 """The network is spared what differs by less: so many levels, and a share of the local contrast."""
 STARK_CELLS, WIDE_CELLS = 5, 21
 """A stark change is at least so wide, and so is one that is only wide."""
+LONE_CELL_PX, LEAST_LONE_CELLS, MOST_LONE_SHARE = 32, 200, 0.04
+"""A change is lone if no more than this share of the window's cells differ at all."""
 OWN_SHARE = 0.3
 """Of the greatest difference nearby. A pixel that differs less has no part in an area's call."""
 LEAST_COARSE_PX = 16
@@ -59,22 +62,33 @@ def score_pixels(
     values = np.zeros((len(CHECKS), len(y)), np.float32)
     if not len(y):
         return Scores((y, x), values, answer)
+    is_clean = _is_clean(y, x, excess.size)
     beyond, levels = _beyond_variation(Comparison(*map(cells_of, comparison)))
     rows, columns = beyond.shape
     cells = np.minimum(y // FLOW_SHRINK, rows - 1), np.minimum(x // FLOW_SHRINK, columns - 1)
     values[PEAK], values[STARK] = calls.softplus(steady[y, x]), _opened(beyond, STARK_CELLS)[cells]
     values[AREA] = blurred(calls.softplus(cells_of(answer.log_odds)), AREA_CELLS)[cells]
+    values[LONE] = excess[y, x] * is_clean
     values[WIDE] = _opened(cv2.divide(beyond, cv2.add(levels, (10,)), scale=100), WIDE_CELLS)[cells]
-    # A model that names classes knows them at one scale only.
-    if len(model.classes) == 1 and min(rows, columns) >= LEAST_COARSE_PX:
+    if min(rows, columns) >= LEAST_COARSE_PX:
         flagged = np.zeros((rows, columns), bool)
         flagged[cells] = True
         small, bare = coarse(flagged)
-        steady, _ = _ask(model, small, flagged & screen(small.golden, small.found))
-        values[COARSE], values[BARE] = calls.softplus(steady[cells]), bare[cells]
+        values[BARE] = bare[cells]
+        # A model that names classes knows them at one scale only.
+        if len(model.classes) == 1:
+            steady, _ = _ask(model, small, flagged & screen(small.golden, small.found))
+            values[COARSE] = calls.softplus(steady[cells])
     nearby = cv2.dilate(cells_of(excess), np.ones((15, 15), np.uint8))[cells]
     values[[AREA, COARSE, BARE]] *= excess[y, x] >= OWN_SHARE * nearby
     return Scores((y, x), values, answer)
+
+
+def _is_clean(y: Array, x: Array, area_px: int) -> bool:
+    """Whether so few pixels differ that dust cannot be the reason. It only ever adds calls."""
+    differing = len(np.unique(y // LONE_CELL_PX + 1j * (x // LONE_CELL_PX)))
+    cells = area_px / LONE_CELL_PX**2
+    return cells >= LEAST_LONE_CELLS and differing <= MOST_LONE_SHARE * cells
 
 
 def screen(golden: Array, found: Array, spread: Array | None = None) -> Array:

@@ -81,7 +81,7 @@ def compare_reduced(field: Field, recipe: Recipe, wanted: Array) -> tuple[Compar
     """At a quarter of the size: the comparison, and how bare the parts' sites are."""
     small, share = field.reduced(), np.zeros(wanted.shape, np.float32)
     comparison, doubted = compare_where_needed(small, wanted, recipe)
-    if recipe.mask_colour is not None and len(recipe.boards) >= LEAST_BOARDS and doubted.any():
+    if recipe.mask_colour is not None and len(recipe.taught_from) >= LEAST_BOARDS and doubted.any():
         x, y, width, height = cv2.boundingRect(doubted.view(np.uint8))
         box = Box(x, y, x + width, y + height).grown(SITE_CELLS).intersection(Box.of(share))
         goods = [small.cut(board, box) for board in recipe.boards]

@@ -24,7 +24,7 @@ from aoi_recipe.recipe import Recipe
 from aoi_recipe.regions import segment
 from aoi_stitching.registration import check_not_blank
 
-_OF_PLACES = ("um_per_px", "marks", "ignored", "sub_boards", "classes", "matter")
+_OF_PLACES = ("um_per_px", "marks", "ignored", "sub_boards", "classes", "matter", "sensitivity")
 
 
 def recipe_of(golden: Array, outline: Array | None = None) -> Recipe:

@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -65,6 +66,7 @@ def gather(
         boards[0], kept, blurs_px = recipe.golden, [paths[0]], [0.0]
         located = [path for path in paths[1:] if path in poses]
         advance = listener.counter("Aligning", len(located))
+        copies = Counter[int]()
         tolerant = replace(recipe, max_blur_px=MAX_BLUR_LIMIT_PX)
         for path in located:
             try:
@@ -76,9 +78,16 @@ def gather(
                 if index is None:
                     kept, blurs_px = [*kept, path], [*blurs_px, blur_px]
                 else:
+                    copies[index] += 1
                     listener.say(said_of_copy(path, kept[index]))
             advance()
         _check_refused(refused, paths, recipe, listener, len(refused) + len(poses.keys() - refused))
+        # Of two boards the first is believed, which must not overrule a majority.
+        if len(kept) == 2 and copies[1] > copies[0]:
+            raise BadInput(
+                f"{paths[0]}: it differs from {kept[1]}, which most pictures are the same as; "
+                "check that it shows a good board, and leave it out if it does not"
+            )
         stack = boards[: len(kept)]
         if _bends(recipe, stack):
             raise Unmatched(f"{paths[0]}: the specimens differ in shape", recipe, kept)

@@ -51,8 +51,8 @@ def teach_loose(why: Unmatched, options: TeachOptions, listener: Listener) -> Re
         raise BadInput(f"{why}. Objects that never match take {MIN_SPECIMENS} different specimens")
     _check_one_kind(paths, pictures, masks)
     listener.say(
-        "Hardly any two pictures match in detail, so only their general appearance is learned. "
-        "That finds large defects only."
+        "Hardly any two pictures match closely enough, so only their general appearance is "
+        "learned. That finds large defects only."
     )
     appearance, trial = learn_appearance(
         pictures,

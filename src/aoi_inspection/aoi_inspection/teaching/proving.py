@@ -124,8 +124,11 @@ def uncovered_by(planted: Sequence[PlantedDefect], recipe: Recipe) -> tuple[Box,
     escapes = (
         Box(*p.box) for p in planted if p.kind == "missing" and not p.part and p.evidence < 1
     )
+    # Each planted part stands for the square round it.
     return tuple(
-        box for box in escapes if not any(k.box.overlaps(box) for k in recipe.parts_in(box))
+        Box.around([box.centre]).grown(BLOCK_PX // 2).intersection(recipe.board)
+        for box in escapes
+        if not any(known.box.overlaps(box) for known in recipe.parts_in(box))
     )
 
 
@@ -140,7 +143,8 @@ def check_covered(proof: Proof) -> None:
             + " ..." * (len(names) > 3)
         )
     tried = sum(not each.part for each in missing)
-    if len(proof.uncovered) > max(MOST_ESCAPES * tried, 2):
+    # One or two on a small board may be chance, but not if they are all that were planted.
+    if len(proof.uncovered) > max(MOST_ESCAPES * tried, min(2, tried - 1), 0):
         raise Uncovered(
             f"the recipe would pass {len(proof.uncovered)} of {tried} planted missing parts, as "
             f"at {proof.uncovered[0]}. The pictures differ too much; take them in steadier light "

@@ -77,7 +77,9 @@ def _learn(first: Recipe, boards: Array, options: TeachOptions, listener: Listen
             peaks = _peaks(recipe, parts, model, listener, "Setting the limits")
     for doubt in (doubts := [*doubts, *parts.doubts]):
         listener.say(doubt)
-    proof = Proof(seed=options.seed, doubts=tuple(doubts), excluded=tuple(options.excluded_parts))
+    before = options.like.proof.excluded if options.like and options.like.proof else ()
+    excluded = (*before, *options.excluded_parts)
+    proof = Proof(seed=options.seed, doubts=tuple(doubts), excluded=excluded)
     recipe = replace(recipe, regions=segment(recipe.golden, recipe.scope()), proof=proof)
     return _proven(recipe, parts, peaks, model, listener)
 
