@@ -12,7 +12,7 @@ BUILT := pyproject.toml constraints.txt wheel.cmake \
 		-type f -not -name '*.pyc')
 # A third of the work, for the third job.
 LINE_TESTS := $(addprefix tests/,system/test_line.py system/test_loading.py \
-	system/test_real_boards.py stations aoi_inspection/test_naming.py)
+	system/test_real_boards.py stations aoi_inspection)
 
 .PHONY: setup setup-dev demo test test-system test-line test-units lint wheel
 

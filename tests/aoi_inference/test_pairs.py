@@ -116,7 +116,7 @@ def test_classes_are_trained_evaluated_and_named_by_compare(tmp_path):
         write_pairs(tmp_path / "test", 4, first=50),
     )
     assert (
-        aoi("train", "siamese", write_pairs(tmp_path / "train", 12), model, "--steps", 100).status
+        aoi("train", "siamese", write_pairs(tmp_path / "train", 12), model, "--steps", 150).status
         == 0
     )
     with (test / "boxes.csv").open("a") as table:

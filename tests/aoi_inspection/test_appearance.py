@@ -11,6 +11,7 @@ from aoi_core.images import read_image, write_image
 from aoi_inference import backbone
 from aoi_inspection.board.marks import locate_board
 from aoi_inspection.pictures import PictureInspector
+from aoi_inspection.teaching import fine_tuning
 from aoi_inspection.teaching.gathering import Unmatched, gather
 from aoi_inspection.teaching.options import Listener, TeachOptions
 from aoi_inspection.teaching.teach import teach
@@ -31,7 +32,10 @@ def test_the_nearest_neighbour_is_that_of_a_plain_search(radius, rows, columns, 
         assert distances[0, y, x] == pytest.approx(wanted, abs=1e-3)
 
 
-def test_bench_photos_with_glare_are_taught_and_spoiled_parts_found(data, tmp_path, model):
+def test_bench_photos_with_glare_are_taught_and_spoiled_parts_found(
+    data, tmp_path, model, monkeypatch
+):
+    monkeypatch.setattr(fine_tuning, "MOST_STEPS", 300)
     photos = repeat_photos()
     paths = list(photos)
     recipe = load_recipe(save_recipe(teach([paths[n] for n in (0, 2, 3, 5, 6, 8)]), tmp_path))

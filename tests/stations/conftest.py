@@ -22,4 +22,4 @@ def belt_folder(tmp_path_factory):
 def matter_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("matter")
     assert aoi("render", "cubes", folder, "--count", 15).status == 0
-    return trained(folder, "foreign-matter", ".", "--binary", "--steps", 260)
+    return trained(folder, "foreign-matter", ".", "--binary", "--steps", 400)

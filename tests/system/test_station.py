@@ -192,7 +192,8 @@ def test_a_change_is_tried_on_stored_boards_before_its_release(station, taught, 
 def test_a_painted_mask_lies_on_the_defect_even_once_the_cache_has_dropped_it(
     station, taught, folder, tmp_path
 ):
-    view, blob = station.view("Recipe"), station.views["Review"].queue.calls[0]
+    view, calls = station.view("Recipe"), station.views["Review"].queue.calls
+    [blob] = (call for call in calls if call.kind == "foreign_object")
     view.tabs.setCurrentWidget(view.painting)
     until(lambda: view.canvas.tool == "brush")
     drag(view.canvas, blob.box.centre, blob.box.moved(0, 6).centre)
