@@ -24,8 +24,8 @@ from tests.support.bench import moved
 from tests.support.designs import fine_design
 
 UM_PER_PX, TAUGHT_BOARDS, SIZE_MM = 15, 5, (46, 36)
-PROCESS = Process(play=0.2, either_way=0.2)
-FIRST_DESIGN, DESIGNS = 481, 4
+PROCESS = Process(play=0.2, either_way=0.2, dirt=1)
+FIRST_DESIGN, DESIGNS = 501, 4
 SIZES_MM2 = (0.05, 0.1, 0.2, 0.5)
 
 

@@ -15,7 +15,7 @@ from aoi_recipe.recipe import Recipe
 from aoi_recipe.store import MANIFEST, revision_id
 from aoi_stitching.registration import Registrar
 
-MAX_TURN_DEG, SAME_PX = 3, 0.5
+MAX_TURN_DEG, SAME_PX, SAME_BOX_PX = 3, 0.5, 1
 
 
 def recorded_recipe(bag: Path, folder: str, revision: str) -> Path:
@@ -62,9 +62,17 @@ def differences(recorded: Result, now: Result) -> list[str]:
     def told(defect: Defect) -> str:
         return " ".join(filter(None, (defect.part, defect.kind, f"at {tuple(defect.box)}")))
 
-    before, after = (list(map(told, each.defects)) for each in (recorded, now))
+    def only_in(one: Result, other: Result) -> list[str]:
+        return [told(a) for a in one.defects if not any(_is_same(a, b) for b in other.defects)]
+
     verdict = [f"{recorded.verdict} became {now.verdict}"] * (recorded.verdict != now.verdict)
     if "error" in (recorded.verdict, now.verdict):
         return verdict
-    gone = [f"no longer {each}" for each in before if each not in after]
-    return verdict + gone + [f"now {each}" for each in after if each not in before]
+    gone = [f"no longer {each}" for each in only_in(recorded, now)]
+    return verdict + gone + [f"now {each}" for each in only_in(now, recorded)]
+
+
+def _is_same(one: Defect, other: Defect) -> bool:
+    """Another recipe aligns a window a little otherwise, which may move a box's edge."""
+    moved_px = np.abs(np.subtract(one.box, other.box)).max()
+    return (one.part, one.kind) == (other.part, other.kind) and moved_px <= SAME_BOX_PX

@@ -18,7 +18,7 @@ from aoi_inspection.parts.joining import calls_of_part
 from aoi_inspection.parts.legend import lay_legend
 from aoi_inspection.parts.listed import checks as listed_checks
 from aoi_inspection.parts.listed.specimens import lay_specimen
-from aoi_inspection.parts.spots import belongs, name_spot
+from aoi_inspection.parts.spots import belongs, name_spot, parted
 from aoi_recipe.inspection_mask import InspectionMask
 from aoi_recipe.parts.known import KnownPart
 from aoi_recipe.recipe import Recipe, Variant
@@ -92,10 +92,14 @@ class PartDetector:
             else:
                 defects += self._recorded(finding)
         scene = Scene(window.found, window.region)
+
+        def near(box: Box) -> list[Finding]:
+            return [each for each in findings.near if box.overlaps(each.known.extent)]
+
+        if (placed := findings.placed) is not None:
+            spots = [own for spot in spots for own in parted(spot, near(spot.box), scene, placed)]
         for spot in spots:
-            around = spot.box
-            near = (each for each in findings.near if around.overlaps(each.known.extent))
-            if not (owners := [each for each in near if belongs(spot, each)]):
+            if not (owners := [each for each in near(spot.box) if belongs(spot, each)]):
                 rest.append(spot)
             for owner in _nearest(owners, spot):
                 assert findings.placed is not None

@@ -1,5 +1,8 @@
 """Puts the surface detector's spots down to parts, and names them."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import cv2
 import numpy as np
 
@@ -18,6 +21,18 @@ def belongs(spot: Spot, finding: Finding) -> bool:
     part, moved_px = finding.known.part, float(np.abs(finding.part_from_body[:2, 2]).max())
     inside = _within(spot.points, part, part.courtyard, 3 + moved_px)
     return bool(inside.mean() > 0.6) or _covers_body(spot.points, part)
+
+
+def parted(spot: Spot, findings: Sequence[Finding], scene: Scene, placed: Array) -> list[Spot]:
+    """A bridge that has run together with something beside its part is a spot of its own."""
+    if not any(belongs(spot, each) for each in findings):
+        for finding in findings:
+            part = finding.known.part
+            inside = _within(spot.points, part, part.courtyard, 1)
+            own, rest = (replace(spot, points=spot.points[each]) for each in (inside, ~inside))
+            if inside.mean() > 0.2 and "bridge" in dict(name_spot(own, finding, scene, placed)):
+                return [own, rest]
+    return [spot]
 
 
 def name_spot(spot: Spot, finding: Finding, scene: Scene, placed: Array) -> list[tuple[str, Box]]:
