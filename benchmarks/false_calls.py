@@ -110,7 +110,9 @@ def run_case(case: Case, folder: Path, tallies: dict[str, Tally]):
     good = [registered(read_image(path))[0] for path in case.good]
     run_cell(case, recipe, SiameseModel(), truths, tallies[CELL])
     # The other checks keep their taught limits, which do not depend on the network.
-    run_cell(case, replace(recipe, model_revision=""), Constant(-20), truths, tallies[WITHOUT_NETWORK])
+    run_cell(
+        case, replace(recipe, model_revision=""), Constant(-20), truths, tallies[WITHOUT_NETWORK]
+    )
     mean = np.mean(good, axis=0, dtype=np.float32)
     differences = [blurred(np.abs(p - mean).max(axis=2), 3) for p in pictures]
     add_maps(case, truths, differences, [0] * len(pictures), registered, tallies["Subtraction"])
