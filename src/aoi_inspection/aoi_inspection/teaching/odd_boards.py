@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
-from aoi_inspection.surface.limits import CELL_PX, general_limits
+from aoi_inspection.surface.limits import CELL_PX, LEAST, general_limits
 from aoi_inspection.surface.reference import strongest
 from aoi_recipe.recipe import Recipe
 
 ODD_MARGIN = 1.6
-"""Over the limits that the other boards would set, where boards often come near to those."""
+"""Over the limits that the other boards would set, where good boards are dirty or restless."""
 NEAR, MOST_NEAR = 0.7, 2
 Odd = tuple[int, Box]
 """A board's number, and a place on it."""
@@ -24,7 +24,9 @@ def odd_places(peaks: Array, recipe: Recipe) -> list[Odd]:
     for index in range(len(peaks) == 2, len(peaks)):
         others = np.delete(peaks, index, axis=0) * (len(peaks) > 2)
         ratios[index] = (peaks[index] / general_limits(others, np.inf, recipe.play_px)).max(axis=0)
-    is_calm = np.median([_places(own >= NEAR)[1].max() for own in ratios.values()]) <= MOST_NEAR
+    # Against the least limits, since the taught ones rise with the dirt.
+    near = (peaks >= NEAR * LEAST[:, None, None]).any(axis=1)
+    is_calm = np.median([_places(own)[1].max() for own in near]) <= MOST_NEAR
     for index, own in ratios.items():
         stats, labels = _places(own >= 1)
         chosen = np.unique(labels[own >= (1 if is_calm else ODD_MARGIN)])
