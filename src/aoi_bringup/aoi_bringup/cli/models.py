@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from aoi_inference.incremental.crops import Crop
 
 SIAMESE_STEPS, CROSS_STEPS, CLASSIFIER_STEPS, FEW_SHOT_STEPS = 16_000, 7_000, 4_000, 3_000
-"""Those of the shipped models."""
+"""Enough to train each from nothing."""
 
 PairsArgument = Annotated[
     Path, typer.Argument(help="A folder with golden/, found/, and masks/ or boxes.csv.")
