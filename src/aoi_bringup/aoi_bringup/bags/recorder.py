@@ -120,11 +120,10 @@ class Recorder:
 
     def _drop_oldest_errors(self) -> None:
         saved = (p for p in self._box.parent.iterdir() if re.fullmatch(r"\d+T\d+_error", p.name))
-        # Bags share the files of a recipe, which take their room only once.
-        sizes = dict[int, int]()
+        total = 0
         for age, bag in enumerate(sorted(saved, reverse=True)):
-            sizes |= {each.st_ino: each.st_size for each in map(Path.stat, bag.rglob("*"))}
-            if age and sum(sizes.values()) > self._config.errors_gb * GB:
+            total += sum(file.stat().st_size for file in bag.rglob("*"))
+            if age and total > self._config.errors_gb * GB:
                 shutil.rmtree(bag)
 
 
