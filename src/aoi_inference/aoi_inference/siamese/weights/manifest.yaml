@@ -1,6 +1,5 @@
 format: 1
 kind: siamese
-change: is newly trained
 network_digest: 82c9f9a0d1e7
 threshold: 0.8519528
 classes: [defect]
