@@ -157,6 +157,12 @@ def grey(image: Array) -> Array:
     return cv2.cvtColor(image, cv2.COLOR_RGB2GRAY) if image.ndim == 3 else image
 
 
+def strongest(image: Array) -> Array:
+    """Per pixel, the greatest of its three colours."""
+    red, green, blue = cv2.split(image)
+    return cv2.max(cv2.max(red, green), blue)
+
+
 def is_grey(image: Array) -> bool:
     samples = image[::64, ::64], image[::4, ::4]
     return all((sample == sample[..., :1]).all() for sample in samples)

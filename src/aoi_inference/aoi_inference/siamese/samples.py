@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box, rotation, translation
-from aoi_core.images import blurred
+from aoi_core.images import blurred, strongest
 from aoi_inference.siamese import nuisance, synthetic
 from aoi_inference.siamese.pairs import Pair
 
@@ -46,7 +46,7 @@ def source_of(pair: Pair, classes: Sequence[str]) -> Source:
 def busy_points(golden: Array, found: Array, labels: Array) -> Array:
     """Half of them are the very worst, since one false call fails a board."""
     near = cv2.dilate(labels, np.ones((21, 21), np.uint8))
-    unlike = synthetic.strongest(blurred(cv2.absdiff(golden, found), 1.5)) * (near == 0)
+    unlike = strongest(blurred(cv2.absdiff(golden, found), 1.5)) * (near == 0)
     return np.vstack(
         [some_points(np.argwhere(unlike > level), 128) for level in (25, 0.7 * unlike.max())]
     )
@@ -137,7 +137,7 @@ def _labels(mask: Array, golden: Array, found: Array) -> Array:
     solid = cv2.morphologyEx(mask.astype(np.uint8), cv2.MORPH_CLOSE, np.ones((7, 7), np.uint8))
     labels = cv2.dilate(solid, np.ones((9, 9), np.uint8)) * np.uint8(IGNORED)
     count, pieces = cv2.connectedComponents(labels)
-    visible = mask & (synthetic.strongest(blurred(golden - found, 1.0)) > synthetic.FAINTEST_LEVELS)
+    visible = mask & (strongest(np.abs(blurred(golden - found, 1.0))) > synthetic.FAINTEST_LEVELS)
     is_visible = np.bincount(pieces[visible], minlength=count) >= 12
     # A hairline is widened, or the steadied peak could not rise on it.
     labels[(cv2.dilate(solid, np.ones((3, 3), np.uint8)) > 0) & is_visible[pieces.astype(int)]] = 1

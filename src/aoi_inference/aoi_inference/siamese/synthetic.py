@@ -4,15 +4,9 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box, rotation, translation
-from aoi_core.images import blurred
+from aoi_core.images import blurred, strongest
 
 FAINTEST_LEVELS = 12
-
-
-def strongest(change: Array) -> Array:
-    """Per pixel, the size of the largest change in any colour."""
-    red, green, blue = cv2.split(np.abs(change))
-    return cv2.max(cv2.max(red, green), blue)
 
 
 def spoil(crop: Array, rng: np.random.Generator) -> Array:
@@ -38,4 +32,4 @@ def spoil(crop: Array, rng: np.random.Generator) -> Array:
     )[rng.integers(4 if kind < 0.85 else 2)]
     change = blurred(shape / np.float32(255), 0.7)[..., None] * (np.clip(paint, 0, 255) - crop)
     crop += change
-    return strongest(change) > FAINTEST_LEVELS
+    return strongest(np.abs(change)) > FAINTEST_LEVELS

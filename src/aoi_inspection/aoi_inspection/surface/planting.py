@@ -7,9 +7,8 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box, rotation, translation
-from aoi_core.images import blurred, grey, places_of
+from aoi_core.images import blurred, grey, places_of, strongest
 from aoi_inference.siamese.nuisance import noise
-from aoi_inspection.surface.reference import strongest
 
 VISIBLE_LEVELS = 16
 LEAST_AREA_PX = 45

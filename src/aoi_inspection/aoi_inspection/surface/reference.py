@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
-from aoi_core.images import blurred, grey
+from aoi_core.images import blurred, grey, strongest
 from aoi_inspection.board.photometry import extra_blur_px, softened
 
 FLOW_SHRINK = 4
@@ -123,11 +123,6 @@ def misfit(found: Array, good: Array) -> Array:
     """Per cell, the difference in levels round it."""
     difference = strongest(cells_of(cv2.absdiff(found, good)))
     return blurred(difference.astype(np.float32), _CHOICE_CELLS)
-
-
-def strongest(picture: Array) -> Array:
-    red, green, blue = cv2.split(picture)
-    return cv2.max(cv2.max(red, green), blue)
 
 
 _ROOTS = (np.sqrt(np.arange(256) / 255) * 255).astype(np.uint8)

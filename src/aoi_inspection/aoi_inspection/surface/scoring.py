@@ -8,11 +8,11 @@ import numpy as np
 
 from aoi_core.errors import NotInspectable
 from aoi_core.geometry import Array
-from aoi_core.images import blurred, places_of
+from aoi_core.images import blurred, places_of, strongest
 from aoi_inference.siamese import calls
 from aoi_inference.siamese.asking import compare_where
 from aoi_inference.siamese.model import Answer, PairModel
-from aoi_inspection.surface.reference import FLOW_SHRINK, Comparison, cells_of, strongest
+from aoi_inspection.surface.reference import FLOW_SHRINK, Comparison, cells_of
 
 CHECKS = (
     ("surface_peak", "log-odds"),

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
-from aoi_core.images import blurred, levels_of, overlaid
+from aoi_core.images import blurred, levels_of, overlaid, strongest
 from aoi_inference.siamese.samples import CROP_PX, IGNORED, Source, busy_points, some_points
 from aoi_inspection.surface.bare_sites import is_bare
 from aoi_inspection.surface.planting import (
@@ -22,7 +22,6 @@ from aoi_inspection.surface.reference import (
     cells_of,
     compare_with_nearest,
     play_in,
-    strongest,
 )
 from aoi_inspection.surface.soiling import DUST_PX, leaning_further, soiled
 from aoi_recipe.recipe import Recipe

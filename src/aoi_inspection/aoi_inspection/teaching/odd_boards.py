@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from aoi_core.geometry import Array, Box
+from aoi_core.images import strongest
 from aoi_inspection.surface.limits import CELL_PX, LEAST, general_limits
-from aoi_inspection.surface.reference import strongest
 from aoi_recipe.recipe import Recipe
 
 ODD_MARGIN = 1.6

@@ -7,7 +7,7 @@ import numpy as np
 
 from aoi_core.correlation import likeness, quantile
 from aoi_core.geometry import Array
-from aoi_core.images import blurred
+from aoi_core.images import blurred, strongest
 from aoi_inspection.parts.cad.pose import MARGIN_PX, Half, half_of, middle, reduced
 from aoi_recipe.part import Part
 
@@ -38,8 +38,7 @@ def simplified(body: Array) -> Array:
 
 def differences(seen: Array, look: Array) -> Array:
     """Per pixel, in the worst colour."""
-    red, green, blue = cv2.split(cv2.absdiff(seen, look))
-    return cv2.max(cv2.max(red, green), blue)
+    return strongest(cv2.absdiff(seen, look))
 
 
 def unlikeness(seen: Array, look: Array, judged: Array | None = None) -> tuple[float, float]:
